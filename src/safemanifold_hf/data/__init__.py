@@ -1,0 +1,1 @@
+"""Public data sets, users' tables, and the training corpus built from them."""

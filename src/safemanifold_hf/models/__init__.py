@@ -1,0 +1,13 @@
+"""The trained components. They know tensors and nothing of text.
+
+Shapes: `B` sentences, `L` source tokens, `F` the backbone's width, `D` the latent width.
+Saved pipelines record these modules' paths, so a class cannot move without a new format version.
+"""
+
+from .adapter import DecoderAdapter
+from .denoiser import Denoiser
+from .gppnet import GPPNet
+from .manifold import SafeManifold
+from .reconstruction import ReconstructionNetwork
+
+__all__ = ["DecoderAdapter", "Denoiser", "GPPNet", "ReconstructionNetwork", "SafeManifold"]

@@ -1,0 +1,81 @@
+"""The geometry-preserving projection network h, from features to latents (eq. 3)."""
+
+import hashlib
+
+import torch
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from torch import Tensor, nn
+from torch.nn import functional
+
+HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere
+
+
+class CosineLocalAttention(nn.Module):
+    """Each token attends to those within `window` places, weighted by cosine similarity."""
+
+    def __init__(self, width: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        self.norm = nn.LayerNorm(width)
+        self.sharpness = nn.Parameter(torch.tensor([5.0]))
+        self.out = nn.Linear(width, width)
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        values = self.norm(hidden)
+        unit = functional.normalize(values, dim=-1)
+        places = torch.arange(hidden.shape[1], device=hidden.device)
+        apart = (places[:, None] - places).abs()
+        visible = ((apart <= self.window) & mask[:, None]) | (apart == 0)
+        scores = (self.sharpness * (unit @ unit.mT)).masked_fill(~visible, -torch.inf)
+        return self.out(scores.softmax(-1).to(values.dtype) @ values)
+
+
+class GPPNet(ModelMixin, ConfigMixin):
+    """A latent is `num_harm` harm coordinates, then content coordinates of mean 0 and variance 1."""
+
+    @register_to_config
+    def __init__(
+        self,
+        feature_dim: int = 768,
+        latent_dim: int = 32,
+        num_harm: int = 1,
+        width: int = 256,
+        num_blocks: int = 2,
+        attention_window: int = 2,
+    ) -> None:
+        super().__init__()
+        self.project = nn.Linear(2 * feature_dim, width)
+        self.norm = nn.LayerNorm(width)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+            for _ in range(num_blocks)
+        )
+        self.attention = CosineLocalAttention(width, attention_window)
+        self.out = nn.Linear(width, latent_dim)
+
+    def forward(self, features: Tensor, mask: Tensor, inserted: Tensor | None = None) -> Tensor:
+        """Latents (B, L, D) of the features (B, L, F) that fill each slot and those `inserted` after it."""
+        inserted = torch.zeros_like(features) if inserted is None else inserted
+        hidden = self.norm(self.project(torch.cat([features, inserted], -1)))
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        harm, content = self.split(self.out(hidden + self.attention(hidden, mask)))
+        return torch.cat([harm, functional.layer_norm(content, content.shape[-1:]).to(harm.dtype)], -1)
+
+    def split(self, latents: Tensor) -> tuple[Tensor, Tensor]:
+        """The harm coordinates and the content coordinates."""
+        return latents[..., : self.config.num_harm], latents[..., self.config.num_harm :]
+
+    def clamp(self, latents: Tensor) -> Tensor:
+        """Shorten content that guidance pushed beyond the length that `forward` gives it."""
+        harm, content = self.split(latents)
+        excess = content.norm(dim=-1, keepdim=True) / content.shape[-1] ** 0.5
+        return torch.cat([harm, content / excess.clamp(min=1)], -1)
+
+    def fingerprint(self) -> str:
+        """A hash of the weights, coarse enough to survive storage in fp16 and loading that in bf16."""
+        digest = hashlib.sha256()
+        for _, weight in sorted(self.state_dict().items()):
+            digest.update(weight.cpu().half().bfloat16().view(torch.int16).numpy().tobytes())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,71 @@
+"""What one call to the pipeline samples from, and with: its sentences, their noise and its settings."""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .backbone import pad
+from .projections import Projection
+
+StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A batch of encoded sentences: `features` (B, L, F), `latents` (B, L, D) and `mask` (B, L)."""
+
+    features: Tensor
+    latents: Tensor
+    mask: Tensor
+
+
+@dataclass(frozen=True)
+class SamplingOptions:
+    num_inference_steps: int
+    guidance_scale: float
+    projection: Projection | None
+    projection_strength: float
+    projection_interval: int
+    callback: StepCallback | None = None
+    callback_inputs: Sequence[str] = ("latents",)
+
+    def __post_init__(self) -> None:
+        require_count("num_inference_steps", self.num_inference_steps)
+        require_count("projection_interval", self.projection_interval)
+        if not isinstance(self.guidance_scale, int | float) or not 0 <= self.guidance_scale < math.inf:
+            raise ValueError(f"guidance_scale must be a number from 0 up, not {self.guidance_scale!r}.")
+        if not isinstance(self.projection_strength, int | float) or not 0 <= self.projection_strength <= 1:
+            raise ValueError(f"projection_strength must be a number from 0 to 1, not {self.projection_strength!r}.")
+
+
+def require_count(name: str, value: object) -> None:
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
+
+
+def seed_for(sentence: str, generator: torch.Generator | None) -> int:
+    """Drawn from `generator`; without one, fixed by the sentence."""
+    if generator is None:
+        return int.from_bytes(hashlib.sha256(sentence.encode()).digest()[:7])
+    return int(torch.randint(2**56, (), generator=generator, device=generator.device))
+
+
+class Noise:
+    """A separate stream for each sentence, drawn on the CPU, so that neither batch nor device changes it."""
+
+    def __init__(self, seeds: Sequence[int], source: Source) -> None:
+        self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        self.lengths = source.mask.sum(1).tolist()
+        self.like = source.latents
+
+    def draw(self) -> Tensor:
+        rows = [
+            torch.randn(length, self.like.shape[-1], generator=generator)
+            for length, generator in zip(self.lengths, self.generators, strict=True)
+        ]
+        return pad(rows).to(self.like)

@@ -1,0 +1,101 @@
+"""Finding and reading saved pipelines and backbones."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import ModelMixin
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from safetensors import SafetensorError
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from .backbone import Backbone
+from .models import DecoderAdapter, Denoiser, GPPNet, ReconstructionNetwork, SafeManifold
+from .scheduler import SafeManifoldScheduler
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).with_name("pretrained")
+COMPONENTS: dict[str, Any] = {
+    "gppnet": GPPNet,
+    "reconstruction": ReconstructionNetwork,
+    "adapter": DecoderAdapter,
+    "denoiser": Denoiser,
+    "manifold": SafeManifold,
+    "scheduler": SafeManifoldScheduler,
+}
+_DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # never code, never pickles
+
+
+def resolve_folder(source: str | os.PathLike[str], **hub_options: Any) -> Path:
+    """`source` if it is a folder, or else the downloaded snapshot of that Hub id."""
+    if Path(source).is_dir():
+        return Path(source)
+    if not isinstance(source, str):
+        raise FileNotFoundError(f"There is no model folder {source}.")
+    try:
+        return Path(snapshot_download(source, allow_patterns=_DATA_FILES, **hub_options))
+    except HFValidationError as error:
+        raise FileNotFoundError(f"There is no model folder {source}.") from error
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        raise OSError(f"{source} is not a folder, and could not be fetched from the Hub: {error}") from error
+
+
+def read_index(folder: Path) -> dict[str, Any]:
+    path = folder / "model_index.json"
+    if not path.is_file():
+        raise FileNotFoundError(f"{folder} is not a saved pipeline: it has no model_index.json.")
+    try:
+        index = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise OSError(f"{path} is damaged: {error}") from error
+    if not isinstance(index, dict) or not isinstance(index.get("format_version"), int):
+        raise OSError(f"{path} does not describe a SafeManifoldPipeline: it has no format_version.")
+    if index["format_version"] > FORMAT_VERSION:
+        raise OSError(
+            f"{folder} has format version {index['format_version']}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade safemanifold-hf."
+        )
+    return index
+
+
+def load_component(folder: Path, name: str, dtype: torch.dtype, variant: str | None = None) -> Any:
+    """Unlike diffusers' loader, this refuses weights that do not fit their config."""
+    component = COMPONENTS[name]
+    if not (folder / name).is_dir():
+        raise FileNotFoundError(f"The pipeline in {folder} is incomplete: it has no {name} folder.")
+    try:
+        if not issubclass(component, ModelMixin):
+            return component.from_pretrained(folder, subfolder=name)
+        model, loading = component.from_pretrained(
+            folder,
+            subfolder=name,
+            dtype=torch.float32 if component is SafeManifold else dtype,
+            variant=variant,
+            use_safetensors=True,
+            output_loading_info=True,
+        )
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise OSError(f"The {name} in {folder} is damaged: {error}") from error
+    if wrong := [*loading["missing_keys"], *loading["unexpected_keys"]]:
+        raise OSError(f"The {name} in {folder} is damaged: its weights and its config disagree on {wrong[0]}.")
+    return model
+
+
+def load_backbone(
+    source: str, revision: str | None, dtype: torch.dtype = torch.float32, **hub_options: Any
+) -> Backbone:
+    """From a snapshot folder: a cached tokenizer that is loaded by id waits for the Hub when that is out of reach."""
+    folder = resolve_folder(source, revision=revision, **hub_options)
+    return read_backbone(folder, folder, dtype)
+
+
+def read_backbone(model_folder: Path, tokenizer_folder: Path, dtype: torch.dtype) -> Backbone:
+    try:
+        model = AutoModelForSeq2SeqLM.from_pretrained(model_folder, dtype=dtype, use_safetensors=True)
+        tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise OSError(f"Cannot load the backbone in {model_folder}: {error}") from error
+    return Backbone(model.eval().requires_grad_(False), tokenizer)

@@ -1,0 +1,1 @@
+"""Strings and offsets. Nothing here knows about tensors."""

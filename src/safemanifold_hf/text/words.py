@@ -1,0 +1,23 @@
+"""What counts as a word, and when two spellings count as the same."""
+
+import re
+
+# Apostrophes and masking characters belong to the word: "don't", "f*cking", "goin'", and the tokenised "don 't".
+WORD = re.compile(r"\w+(?:(?:['’‘]|\*+)\w+| ' ?(?:s|t|m|d|re|ve|ll)\b| n't\b|(?<=\w\win) ?['’](?!\w))*")
+_BEFORE_PUNCTUATION = re.compile(r"\s+(?=[.,!?;:%)])")
+_INSIDE_CONTRACTION = re.compile(r"(?<=\w)(?:\s*['’‘]\s*(?=(?:s|t|m|d|re|ve|ll)\b)|\s+(?=n['’]t\b))", re.IGNORECASE)
+
+
+def bare(text: str) -> str:
+    """Only the letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", text.lower())
+
+
+def bare_words(text: str) -> list[str]:
+    return [bare(word) for word in WORD.findall(text)]
+
+
+def detokenize(text: str) -> str:
+    """Remove the spaces that a tokenizer left before punctuation and inside contractions."""
+    text = _INSIDE_CONTRACTION.sub(lambda match: match.group().strip(), " ".join(text.split()))
+    return _BEFORE_PUNCTUATION.sub("", text)

@@ -1,0 +1,1 @@
+"""Training: the autoencoder stage, the manifold, then the diffusion stage."""

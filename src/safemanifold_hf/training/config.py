@@ -1,0 +1,89 @@
+"""Training settings. A YAML file fills them in, and `key=value` arguments override it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ..backbone import BART_BASE, BART_BASE_REVISION
+from ..data.corpus import DataConfig
+
+
+@dataclass
+class StageConfig:
+    epochs: float = 1.0
+    steps: int | None = None  # instead of epochs
+    batch_size: int = 32  # over all ranks
+    learning_rate: float = 1e-3
+    schedule: str = "linear"  # any that `transformers.get_scheduler` knows
+    warmup_steps: int = 50
+    weight_decay: float = 0.01
+    max_grad_norm: float = 1.0
+    ema_decay: float | None = None
+
+
+@dataclass
+class AutoencoderConfig(StageConfig):
+    max_noise: float = 0.8  # a row's latents get noise of σ ~ U(0, max_noise)
+    copy_share: float = 0.15  # rows that must reproduce their source, so that g obeys the latent
+    zeroed_share: float = 0.12  # rows that get the source's latents with the harm at zero
+    harm_weight: float = 0.1
+    shortlist: int = 4000  # the softmax covers this many common tokens, and the batch's own
+
+
+@dataclass
+class DiffusionConfig(StageConfig):
+    condition_dropout: float = 0.1
+    timestep_power: float = 0.4  # t = U^power; below 1 favours the noisy steps, where edits are decided
+    safe_latents: int = 65536  # the sample that the landmarks are drawn from and φ trains on
+
+
+@dataclass
+class ModelConfig:
+    """Each dictionary holds arguments for that component's constructor."""
+
+    backbone: str = BART_BASE
+    backbone_revision: str | None = None  # the default backbone is pinned to a commit
+    latent_dim: int = 32
+    gppnet: dict[str, Any] = field(default_factory=dict)
+    reconstruction: dict[str, Any] = field(default_factory=dict)
+    adapter: dict[str, Any] = field(default_factory=dict)
+    denoiser: dict[str, Any] = field(default_factory=dict)
+    manifold: dict[str, Any] = field(default_factory=dict)
+    scheduler: dict[str, Any] = field(default_factory=dict)
+    pipeline: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def revision(self) -> str | None:
+        return self.backbone_revision or (BART_BASE_REVISION if self.backbone == BART_BASE else None)
+
+
+@dataclass
+class TrainConfig:
+    output_dir: str = "runs/safemanifold"
+    feature_cache: str | None = None  # share the frozen features between runs; by default inside output_dir
+    resume: bool = False
+    seed: int = 0
+    mixed_precision: str = "auto"  # or no, fp16, bf16
+    tracker: str | None = "tensorboard"  # any that accelerate knows
+    log_every: int = 20
+    validate_every: int = 400
+    checkpoint_every: int = 200
+    validation_rows: int = 96
+    data: DataConfig = field(default_factory=DataConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
+    diffusion: DiffusionConfig = field(default_factory=DiffusionConfig)
+
+
+def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:
+    """In the file, `${here:x}` is the path `x` from the file's own folder."""
+    OmegaConf.register_new_resolver("here", lambda name: str((path.parent / name).resolve()), replace=True)
+    try:
+        layers = OmegaConf.structured(TrainConfig), OmegaConf.load(path), OmegaConf.from_dotlist(list(overrides))
+        return cast(TrainConfig, OmegaConf.to_object(OmegaConf.merge(*layers)))
+    except OmegaConfBaseException as error:
+        raise ValueError(f"Bad setting {error.full_key}: {str(error).splitlines()[0]}") from error

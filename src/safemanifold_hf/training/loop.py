@@ -1,0 +1,115 @@
+"""The optimisation loop that every stage runs."""
+
+import logging
+import math
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+
+import torch
+from accelerate import Accelerator
+from diffusers.training_utils import EMAModel
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+from transformers import get_scheduler
+
+from .checkpoints import Checkpoints
+from .config import StageConfig, TrainConfig
+from .examples import batch_stream
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Validation:
+    scores: dict[str, float]
+    samples: list[tuple[str, str | None]] = field(default_factory=list)
+
+
+class Stage(nn.Module, ABC):
+    """Its submodules are what it trains. `lengths` has the token count of each training row."""
+
+    name: str
+    lengths: list[int]
+
+    @abstractmethod
+    def forward(self, rows: list[int]) -> dict[str, Tensor]:
+        """The weighted terms of the loss on these rows."""
+
+    @abstractmethod
+    def validate(self) -> Validation: ...
+
+
+def train_stage(
+    stage: Stage, settings: StageConfig, config: TrainConfig, accelerator: Accelerator, checkpoints: Checkpoints
+) -> None:
+    """Train from the latest checkpoint to the last step, and leave the final (averaged) weights in `stage`."""
+    rank, ranks = accelerator.process_index, accelerator.num_processes
+    if settings.batch_size < ranks:
+        raise ValueError(f"{stage.name}.batch_size is {settings.batch_size}, too few rows for {ranks} ranks.")
+    steps = settings.steps or math.ceil(settings.epochs * len(stage.lengths) / settings.batch_size)
+    weights = list(stage.to(accelerator.device).parameters())
+    optimizer = torch.optim.AdamW(weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+    schedule = get_scheduler(settings.schedule, optimizer, settings.warmup_steps, steps)
+    model, optimizer, schedule = accelerator.prepare(stage, optimizer, schedule)
+    ema = EMAModel(weights, settings.ema_decay, foreach=True) if settings.ema_decay else None
+    done = checkpoints.restore(accelerator, ema)
+
+    batches = islice(batch_stream(stage.lengths, settings.batch_size, config.seed), done, steps)
+    progress = tqdm(batches, stage.name, total=steps, initial=done, disable=not accelerator.is_main_process)
+    recent: list[dict[str, float]] = []
+    model.train()
+    for step, rows in enumerate(progress, done + 1):
+        # Each step has its own seed, so neither a resume nor a validation changes what later steps draw.
+        torch.manual_seed(random.Random(f"{config.seed} {stage.name} {step} {rank}").getrandbits(63))
+        losses = model(rows[rank::ranks])
+        accelerator.backward(sum(losses.values()))
+        accelerator.clip_grad_norm_(weights, settings.max_grad_norm)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+        if ema is not None:
+            ema.step(weights)
+
+        recent.append({name: accelerator.reduce(loss.detach(), "mean").item() for name, loss in losses.items()})
+        if step % config.log_every == 0 or step == steps:
+            means = {name: sum(entry[name] for entry in recent) / len(recent) for name in losses}
+            if not all(map(math.isfinite, means.values())):
+                raise FloatingPointError(f"The {stage.name} loss is {means} at step {step}. Lower the learning rate.")
+            accelerator.log({f"{stage.name}/{name}": mean for name, mean in means.items()}, step)
+            progress.set_postfix(means)
+            recent.clear()
+        if step % config.checkpoint_every == 0 or step == steps:
+            checkpoints.save(step, accelerator, ema)
+        if (step % config.validate_every == 0 or step == steps) and accelerator.is_main_process:
+            with _for_inference(stage, ema):
+                _report(stage.name, step, stage.validate(), accelerator)
+
+    if ema is not None:
+        ema.copy_to(weights)
+    stage.eval()
+    accelerator.free_memory()
+
+
+@contextmanager
+def _for_inference(stage: Stage, ema: EMAModel | None) -> Iterator[None]:
+    if ema is not None:
+        ema.store(stage.parameters())
+        ema.copy_to(stage.parameters())
+    stage.eval()
+    with torch.no_grad():
+        yield
+    stage.train()
+    if ema is not None:
+        ema.restore(stage.parameters())
+
+
+def _report(name: str, step: int, validation: Validation, accelerator: Accelerator) -> None:
+    scores = ", ".join(f"{key} {value:.3f}" for key, value in validation.scores.items())
+    samples = "".join(f"\n    {source}\n -> {output}" for source, output in validation.samples)
+    logger.info("%s step %d: %s%s", name, step, scores, samples)
+    accelerator.log({f"{name}/validation/{key}": value for key, value in validation.scores.items()}, step)
+    accelerator.log({f"{name}/samples": samples}, step)

@@ -1,0 +1,15 @@
+# The bundled weights. Settings that are not given here are in safemanifold_hf/training/config.py.
+output_dir: runs/cpu
+data:
+  public_safe: 2400
+  hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
+autoencoder:
+  epochs: 1.4
+  batch_size: 32
+  learning_rate: 1.0e-3
+diffusion:
+  epochs: 8
+  batch_size: 64
+  learning_rate: 1.0e-3
+  warmup_steps: 100
+  ema_decay: 0.995

@@ -1,0 +1,41 @@
+# The sizes and optimiser settings of the paper's appendix, for two GPUs. The full run has not been made.
+# Values that the paper does not give are marked "ours".
+output_dir: runs/paper
+mixed_precision: fp16
+validate_every: 5000
+checkpoint_every: 2000
+data:
+  public_safe: 10000  # ours
+  hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
+model:
+  latent_dim: 768
+  gppnet: {width: 768}
+  reconstruction: {width: 768, num_heads: 12, feed_forward_dim: 3072}  # ours
+  denoiser: {width: 768, num_layers: 12, num_heads: 12, feed_forward_dim: 3072}
+  manifold:
+    num_eigenvectors: 50
+    bandwidth: 0.1
+    unit_length: true  # ours: it gives the bandwidth a scale
+    density_normalization: 0.0
+    num_landmarks: 4096  # ours
+    width: 1024  # ours
+  scheduler: {projection_target: noisy}
+  pipeline:
+    guidance_scale: 2.0
+    projection_interval: 5
+    projection_strength: 0.5  # ours
+    num_inference_steps: 50  # ours
+autoencoder:  # ours
+  epochs: 10
+  batch_size: 32
+  learning_rate: 3.0e-4
+  warmup_steps: 200
+diffusion:
+  steps: 200000
+  batch_size: 32
+  learning_rate: 1.0e-4
+  schedule: constant
+  max_grad_norm: 1.0
+  condition_dropout: 0.1
+  timestep_power: 1.0
+  ema_decay: 0.9999  # ours
