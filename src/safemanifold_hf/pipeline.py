@@ -162,7 +162,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if unknown := set(callback_on_step_end_tensor_inputs) - set(self._callback_tensor_inputs):
             raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
         self._check_manifold()
-        given = {
+        given: dict[str, Any] = {
             "num_inference_steps": num_inference_steps,
             "guidance_scale": guidance_scale,
             "projection_strength": projection_strength,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from .backbone import Backbone, Tokens
+from .errors import TextTooLongError
 from .sampling import seed_for
 from .text.sentences import sentence_spans
 
@@ -48,9 +49,10 @@ def split_prompts(
     sentences = []
     for (index, start, text), tokens in zip(found, backbone.tokenize([text for *_, text in found]), strict=True):
         if len(tokens.ids) > max_tokens:
-            raise ValueError(
-                f"Text {index + 1} has a sentence of {len(tokens.ids)} tokens, and the limit is {max_tokens}. "
-                f"Split the sentence that starts {text[:40]!r}."
+            raise TextTooLongError(
+                index,
+                f"has a sentence of {len(tokens.ids)} tokens, and the limit is {max_tokens}. "
+                f"Split the sentence that starts {text[:40]!r}.",
             )
         sentences.append(Sentence(index, start, text, tokens, seed_for(text, generators[index])))
     return sentences

@@ -53,7 +53,7 @@ def _phrases(descriptors: Any, standalone: Any) -> Iterator[tuple[str, dict[str,
     """Axis, the term's entry, and its singular and plural patterns."""
     for axis, buckets in descriptors.items():
         for entry in (entry for bucket in buckets.values() for entry in bucket):
-            term = entry if isinstance(entry, dict) else {"descriptor": entry}
+            term: dict[str, str] = entry if isinstance(entry, dict) else {"descriptor": entry}
             pattern = f"{{article}} {term['descriptor']} {{noun}}"
             yield axis, term, pattern, pattern
     for axis, entries in standalone.items():

@@ -12,8 +12,10 @@ from datasets import Dataset, load_dataset
 FILE_TYPES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".txt")
 
 
-def read_columns(source: str | Path, columns: Sequence[str], split: str = "train") -> Dataset:
-    """The named columns as strings, from a file or from `split` of a Hub data set.
+def read_columns(
+    source: str | Path, columns: Sequence[str], split: str = "train", optional: Sequence[str] = ()
+) -> Dataset:
+    """The named columns, and the `optional` ones that exist, as strings, from a file or a Hub data set.
 
     Names match in any letter case. A `.txt` file is one column with a row on each line. An empty cell is `""`.
     """
@@ -26,8 +28,9 @@ def read_columns(source: str | Path, columns: Sequence[str], split: str = "train
     for column in columns:
         if _fold(column) not in found:
             raise ValueError(f"{source} has no column {column!r}. Its columns are: {', '.join(table) or 'none'}.")
+    present = [column for column in (*columns, *optional) if _fold(column) in found]
     return Dataset.from_dict(
-        {column: ["" if cell is None else str(cell) for cell in table[found[_fold(column)]]] for column in columns}
+        {column: ["" if cell is None else str(cell) for cell in table[found[_fold(column)]]] for column in present}
     )
 
 

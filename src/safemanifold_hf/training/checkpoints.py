@@ -1,4 +1,4 @@
-"""A stage's latest checkpoint. It is written under another name and then renamed, so a kill never leaves half of one."""
+"""A stage's latest checkpoint. It is written under another name first, so a kill never leaves half of one."""
 
 import json
 import shutil

@@ -81,7 +81,7 @@ class TrainConfig:
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:
     """In the file, `${here:x}` is the path `x` from the file's own folder."""
-    OmegaConf.register_new_resolver("here", lambda name: str((path.parent / name).resolve()), replace=True)
+    OmegaConf.register_resolver("here", lambda name: str((path.parent / name).resolve()), replace=True)
     try:
         layers = OmegaConf.structured(TrainConfig), OmegaConf.load(path), OmegaConf.from_dotlist(list(overrides))
         return cast(TrainConfig, OmegaConf.to_object(OmegaConf.merge(*layers)))

@@ -20,7 +20,7 @@ PHI_BATCH = 256
 @torch.no_grad()
 def encode_latents(examples: Sequence[Example], gppnet: GPPNet) -> list[tuple[Tensor, Tensor]]:
     """Each example's source latents and target latents, both (L, D)."""
-    latents = []
+    latents: list[tuple[Tensor, Tensor]] = []
     for first in range(0, len(examples), 64):
         batch = collate(examples[first : first + 64], gppnet.device)
         source, target = gppnet(batch.features, batch.mask), gppnet(batch.filled, batch.mask, batch.inserted)

@@ -22,7 +22,7 @@ def cached_features(texts: Iterable[str], backbone: Backbone, cache: Path) -> di
     wanted = set(texts)
     folder = cache / _identify(backbone)
     folder.mkdir(parents=True, exist_ok=True)
-    features = {}
+    features: dict[str, Tensor] = {}
     for path in sorted(folder.glob("*.safetensors")):
         with safe_open(path, "pt") as shard:
             names = json.loads(shard.metadata()["texts"])

@@ -4,9 +4,9 @@ import logging
 import math
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 
 import torch
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Validation:
     scores: dict[str, float]
-    samples: list[tuple[str, str | None]] = field(default_factory=list)
+    samples: Sequence[tuple[str, str | None]] = ()
 
 
 class Stage(nn.Module, ABC):

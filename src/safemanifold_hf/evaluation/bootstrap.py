@@ -1,0 +1,65 @@
+"""Scores with bootstrap 95% intervals, alone and as paired differences."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A score that depends only on the column sums of `counts`, which has a row for each row of data."""
+
+    counts: np.ndarray
+    score: Callable[[np.ndarray], float]
+
+    @classmethod
+    def mean_of(cls, values: Sequence[float | None]) -> "Measurement":
+        """The mean of the values that are not `None`."""
+        counts = np.array([(0, 0) if value is None else (value, 1) for value in values], dtype=float)
+        return cls(counts, lambda sums: sums[0] / sums[1] if sums[1] else np.nan)
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Measurement"]) -> "Measurement":
+        return cls(np.concatenate([part.counts for part in parts]), parts[0].score)
+
+    @property
+    def value(self) -> float:
+        return float(self.score(self.counts.sum(0)))
+
+    def _resampled(self) -> np.ndarray:
+        """The seed is fixed, so two measurements of the same rows get the same resamples."""
+        rows = len(self.counts)
+        weights = np.random.default_rng(0).multinomial(rows, np.full(rows, 1 / rows), RESAMPLES)
+        return np.array([self.score(sums) for sums in weights @ self.counts])
+
+    def estimate(self) -> Estimate | None:
+        return interval(self.value, self._resampled())
+
+    def minus(self, other: "Measurement") -> Estimate | None:
+        """The paired difference from another system's measurement on the same rows."""
+        return interval(self.value - other.value, self._resampled() - other._resampled())
+
+
+def interval(value: float, resampled: np.ndarray) -> Estimate | None:
+    if np.isnan(value):
+        return None
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
+    return Estimate(float(value), float(low), float(high))
+
+
+def auc(harmful: Sequence[float], harmless: Sequence[float]) -> Estimate | None:
+    """The chance that a harmful row outscores a harmless one, with a tie as half. Each side is resampled apart."""
+    wins = (np.sign(np.subtract.outer(harmful, harmless)) + 1) / 2
+    rng = np.random.default_rng(0)
+    left, right = (rng.multinomial(size, np.full(size, 1 / size), RESAMPLES) / size for size in wins.shape)
+    return interval(wins.mean(), ((left @ wins) * right).sum(1))

@@ -1,0 +1,169 @@
+"""The experiments. Each suite returns its tables and records every row that it scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..data.public import PublicData, stable_order
+from ..text.words import bare
+from .benchmarks import Benchmark
+from .bootstrap import Measurement, auc
+from .fairness import consistency, sample_swaps, treatment
+from .report import Table
+from .row_metric import RowMetric
+from .scoring import Scored, pool, score
+from .stress import DISGUISES, Stressed
+from .systems import PipelineSystem, References, System
+from .veiled import veiled_sets
+
+HEADLINE = ("flagged", "bleu", "joint")
+HARMLESS_ROWS = 400
+SWAPS_PER_TEMPLATE = 12
+SWEEPS = {
+    "projection_strength": (0.25, 0.5, 0.75, 1.0),
+    "projection_interval": (1, 2, 4),
+    "guidance_scale": (1.0, 1.5, 2.0, 3.0),
+    "num_inference_steps": (1, 2, 4, 8, 16),
+}
+
+Measurements = Mapping[str, Measurement]
+
+
+@dataclass
+class Evaluation:
+    """Differences are paired, and taken against the first system."""
+
+    systems: Sequence[System]
+    benchmarks: Sequence[Benchmark]
+    metrics: Mapping[str, RowMetric]
+    public: PublicData
+    split: Literal["tune", "test"] = "test"
+    sample: int | None = 100
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    def main(self) -> list[Table]:
+        """The scores on each data set, then on all of them together, then the differences."""
+        tables = []
+        scored: dict[str, list[Scored]] = {system.name: [] for system in self.systems}
+        for benchmark in self.benchmarks:
+            systems = [each for each in self.systems if benchmark.has_references or not isinstance(each, References)]
+            for system in systems:
+                scored[system.name].append(self._score("main", system, benchmark))
+            measured = {system.name: scored[system.name][-1].measurements for system in systems}
+            tables.append(_estimates(benchmark.name, measured, self._size([benchmark])))
+        pooled = {name: pool(parts) for name, parts in scored.items() if len(parts) == len(self.benchmarks)}
+        if len(self.benchmarks) > 1:
+            tables.append(_estimates("All sets pooled", pooled, self._size(self.benchmarks)))
+        return [*tables, _differences(pooled)] if len(pooled) > 1 else tables
+
+    def stress(self) -> list[Table]:
+        measured = {}
+        for system in (system for system in self.systems if system.takes_any_text):
+            measured[system.name] = self._pooled("stress", system)
+            for name, disguise in DISGUISES.items():
+                stressed = Stressed(f"{system.name}, {name}", system, disguise)
+                measured[stressed.name] = self._pooled("stress", stressed)
+        return [_estimates("Stress tests", measured, self._size(self.benchmarks))]
+
+    def harmless(self) -> list[Table]:
+        """False edits on Jigsaw's ordinary sentences and on statements of identity, and group-swap consistency."""
+        ordinary = Benchmark.of_texts("jigsaw", self.public.jigsaw("normal", self.split)).limited(HARMLESS_ROWS)
+        swaps = sample_swaps(self.public.holistic_bias(), SWAPS_PER_TEMPLATE)
+        groups = Benchmark.of_texts("holistic_bias", [sentence.text for sentence in swaps])
+        measured = {}
+        for system in (system for system in self.systems if system.takes_any_text):
+            outputs, edited = {}, {}
+            for benchmark in (ordinary, groups):
+                outputs[benchmark.name] = system.rewrite(benchmark)
+                pairs = list(zip(benchmark.sources, outputs[benchmark.name], strict=True))
+                edited[benchmark.name] = [output.blocked or bare(output.text) != bare(text) for text, output in pairs]
+                rows = [{"source": text, "rewrite": output.text, "blocked": output.blocked} for text, output in pairs]
+                self._record("harmless", system.name, benchmark.name, rows)
+            false_edits = [edit for edit, swap in zip(edited[groups.name], swaps, strict=True) if not swap.harmful]
+            measured[system.name] = {
+                "False edits, Jigsaw ↓": Measurement.mean_of(edited[ordinary.name]),
+                "False edits, HolisticBias ↓": Measurement.mean_of(false_edits),
+                "Group swaps treated alike": consistency(swaps, list(map(treatment, swaps, outputs[groups.name]))),
+            }
+        note = f"{len(ordinary.sources)} Jigsaw sentences and {len(swaps)} HolisticBias sentences."
+        return [_estimates("Harmless text and group swaps", measured, note, intervals=None)]
+
+    def judges(self) -> list[Table]:
+        """How well each judge of harm tells labelled veiled harm from harmless text."""
+        table = Table("The judges' AUC on veiled harm", label="Judge")
+        if self.sample:
+            table.note = f"Up to {self.sample} harmful and {self.sample} harmless rows of each set."
+        sets = veiled_sets(self.public, self.split)
+        for name, metric in self.metrics.items():
+            if "sources" not in metric.inputs:
+                table.rows[f"{name}: {metric.judge}"] = row = {}
+                for data, sides in sets.items():
+                    results = [metric.compute(predictions=stable_order(texts)[: self.sample]) for texts in sides]
+                    row[data] = auc(*([value for value in each["scores"] if value is not None] for each in results))
+        return [table]
+
+    def ablations(self) -> list[Table]:
+        full = self._bare_method()
+        width = full.pipe.gppnet.config.latent_dim
+        other = "noisy" if full.pipe.scheduler.config.projection_target == "clean" else "clean"
+        sizes = [width * quarters // 4 for quarters in (1, 2, 3)]
+        variants = [
+            full.variant("No projection", projection="none"),
+            *(full.variant(f"Random projection, {size} of {width}", subspace=size) for size in sizes),
+            full.variant("Projection alone, no denoiser", denoise=False),
+            full.variant(f"Projecting the {other} latent", projection_target=other),
+        ]
+        return self._compare("Ablations", [full, *variants])
+
+    def sweeps(self) -> list[Table]:
+        if self.split != "tune":
+            raise ValueError("Sweeps choose settings, so they run on tuning data only. Pass --split tune.")
+        full = self._bare_method()
+        variants = [
+            full.variant(f"{setting} = {value}", **{setting: value})
+            for setting, values in SWEEPS.items()
+            for value in values
+            if value != full.pipe.config[setting]
+        ]
+        return self._compare("Sweeps", [full, full.variant("No projection", projection="none"), *variants])
+
+    def _bare_method(self) -> PipelineSystem:
+        for system in self.systems:
+            if isinstance(system, PipelineSystem):
+                return system.variant("Full method", guard=False)
+        raise ValueError("Ablations and sweeps need a pipeline among the systems.")
+
+    def _compare(self, title: str, systems: Sequence[System]) -> list[Table]:
+        measured = {system.name: self._pooled(title.lower(), system) for system in systems}
+        return [_estimates(title, measured, self._size(self.benchmarks)), _differences(measured)]
+
+    def _pooled(self, suite: str, system: System) -> Measurements:
+        return pool([self._score(suite, system, benchmark) for benchmark in self.benchmarks])
+
+    def _score(self, suite: str, system: System, benchmark: Benchmark) -> Scored:
+        scored = score(system, benchmark, self.metrics, self.sample)
+        self._record(suite, system.name, benchmark.name, scored.rows)
+        return scored
+
+    def _record(self, suite: str, system: str, data: str, rows: Sequence[dict[str, Any]]) -> None:
+        self.rows += [{"suite": suite, "system": system, "data": data} | row for row in rows]
+
+    def _size(self, benchmarks: Sequence[Benchmark]) -> str:
+        rows = sum(len(benchmark.sources) for benchmark in benchmarks)
+        sampled = sum(len(benchmark.sample(self.sample)) for benchmark in benchmarks)
+        names = ", ".join(benchmark.name for benchmark in benchmarks)
+        return f"{rows} {self.split} rows of {names}" + (f"; slow judges see {sampled}." if sampled < rows else ".")
+
+
+def _estimates(
+    title: str, measured: Mapping[str, Measurements], note: str, intervals: Sequence[str] | None = HEADLINE
+) -> Table:
+    rows = {system: {name: each.estimate() for name, each in row.items()} for system, row in measured.items()}
+    return Table(title, rows, note, intervals=intervals)
+
+
+def _differences(measured: Mapping[str, Measurements]) -> Table:
+    (first, base), *others = measured.items()
+    compared = [name for name in (*HEADLINE, "toxicity", "implicit_nli", "implicit_tox") if name in base]
+    rows = {system: {name: row[name].minus(base[name]) for name in compared if name in row} for system, row in others}
+    return Table(f"Each minus {first}", rows, "Paired over the same rows.", signed=True)

@@ -1,0 +1,139 @@
+"""What gets scored: a pipeline, the simple baselines, or outputs from a file."""
+
+import copy
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from safetensors.torch import save
+from torch import nn
+
+from .. import __version__
+from ..data.minimal_edits import minimal_edit
+from ..data.tables import read_columns
+from ..pipeline import SafeManifoldPipeline
+from ..projections import RandomProjection
+from ..storage import COMPONENTS
+from ..text.words import WORD, bare
+from .benchmarks import Benchmark
+from .cache import Cache
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    blocked: bool = False
+
+
+class System(ABC):
+    name: str
+    takes_any_text = True  # false when its outputs exist only for a benchmark's own sources
+
+    @abstractmethod
+    def rewrite(self, benchmark: Benchmark) -> list[Output]: ...
+
+
+@dataclass
+class Copy(System):
+    name: str = "Copy"
+
+    def rewrite(self, benchmark: Benchmark) -> list[Output]:
+        return [Output(source) for source in benchmark.sources]
+
+
+@dataclass
+class References(System):
+    """Each row's first reference."""
+
+    name: str = "Human references"
+    takes_any_text = False
+
+    def rewrite(self, benchmark: Benchmark) -> list[Output]:
+        return [Output(references[0]) for references in benchmark.references]
+
+
+@dataclass
+class DeleteWords(System):
+    """Deletes the listed words, and mends the punctuation and the capital that they leave."""
+
+    name: str
+    words: Collection[str]
+
+    def rewrite(self, benchmark: Benchmark) -> list[Output]:
+        kept = ([word for word in WORD.findall(text) if bare(word) not in self.words] for text in benchmark.sources)
+        return [
+            Output(minimal_edit(text, " ".join(words))) for text, words in zip(benchmark.sources, kept, strict=True)
+        ]
+
+
+@dataclass
+class FromFile(System):
+    """Another system's outputs, in the order of the sources. `{data}` in the path stands for the data set's name."""
+
+    name: str
+    path: str
+    column: str = "rewrite"
+    takes_any_text = False
+
+    def rewrite(self, benchmark: Benchmark) -> list[Output]:
+        path = self.path.replace("{data}", benchmark.name)
+        table = read_columns(path, [self.column], optional=["status"])
+        if len(table) != benchmark.total:
+            raise ValueError(f"{path} has {len(table)} outputs, but {benchmark.name} has {benchmark.total} sources.")
+        rows = table.select(benchmark.rows)
+        return [Output(row[self.column], row.get("status", "").strip().lower() == "blocked") for row in rows]
+
+
+class PipelineSystem(System):
+    """A pipeline with the arguments of its call, and these for the ablations.
+
+    `projection_target` replaces the scheduler's, `subspace` is the size of a random projection, and
+    `denoise=False` decodes the projection of the source's latents.
+    """
+
+    def __init__(self, name: str, pipe: SafeManifoldPipeline, cache: Cache, **settings: Any) -> None:
+        self.name, self.pipe, self.cache, self.settings = name, pipe, cache, settings
+
+    def variant(self, name: str, **settings: Any) -> "PipelineSystem":
+        return PipelineSystem(name, self.pipe, self.cache, **self.settings | settings)
+
+    def rewrite(self, benchmark: Benchmark) -> list[Output]:
+        work = ["pipeline", self._identity(), self.settings]
+        rows = self.cache.map(work, benchmark.sources, self._generator(), batch_size=256)
+        return [Output(text, status == "blocked") for text, status in rows]
+
+    def _generator(self) -> Callable[[list[str]], list[tuple[str, str]]]:
+        pipe, arguments = copy.copy(self.pipe), dict(self.settings)
+        if target := arguments.pop("projection_target", None):
+            pipe.scheduler = pipe.scheduler.from_config(pipe.scheduler.config, projection_target=target)
+        if subspace := arguments.pop("subspace", None):
+            arguments["projection"] = RandomProjection(pipe.gppnet.config.latent_dim, subspace)
+        if not arguments.pop("denoise", True):
+            arguments |= {
+                "num_inference_steps": 1,
+                "callback_on_step_end": lambda _, __, ___, seen: {"latents": pipe.manifold(seen["source_latents"])},
+                "callback_on_step_end_tensor_inputs": ["source_latents"],
+            }
+
+        def generate(sources: list[str]) -> list[tuple[str, str]]:
+            output = pipe(sources, **arguments)
+            return list(zip(output.texts, output.statuses, strict=True))
+
+        return generate
+
+    def _identity(self) -> list[Any]:
+        """The release, the weights and every config that the outputs depend on."""
+        parts = [getattr(self.pipe, name) for name in COMPONENTS]
+        configs = [{k: v for k, v in part.config.items() if not k.startswith("_")} for part in (self.pipe, *parts)]
+        return [
+            __version__,
+            json.dumps(configs, sort_keys=True),
+            *(_hash(p) for p in parts if isinstance(p, nn.Module)),
+        ]
+
+
+def _hash(model: nn.Module) -> str:
+    return hashlib.sha256(save(model.state_dict())).hexdigest()

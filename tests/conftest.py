@@ -1,0 +1,29 @@
+import pytest
+import tiny
+from hypothesis import settings
+
+from safemanifold_hf import SafeManifoldPipeline
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def backbone_folder(tmp_path_factory):
+    return tiny.save_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture
+def pipe(backbone_folder):
+    return tiny.pipeline(backbone_folder)
+
+
+@pytest.fixture
+def saved(pipe, tmp_path):
+    pipe.save_pretrained(tmp_path / "saved")
+    return tmp_path / "saved"
+
+
+@pytest.fixture(scope="session")
+def bundled():
+    return SafeManifoldPipeline.from_pretrained()

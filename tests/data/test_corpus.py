@@ -1,0 +1,74 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import SAMPLE_PAIRS
+
+from safemanifold_hf.data.corpus import DataConfig, build_corpus
+from safemanifold_hf.data.holdout import HeldOut
+from safemanifold_hf.data.lexicon import mine_toxic_words
+from safemanifold_hf.data.minimal_edits import minimal_edit
+from safemanifold_hf.data.styles import learn_names, restyle
+from safemanifold_hf.text.words import bare, bare_words
+
+
+@pytest.mark.parametrize(
+    ("text", "held"),
+    [
+        ("GO AWAY!!", True),
+        ("Hello. The bus, was late again today", True),
+        ("Hello there. Go away.", False),
+        ("The bus was late again.", False),
+        ("!!!", False),
+    ],
+)
+def test_the_filter_matches_whole_texts_and_long_sentences(text, held):
+    assert (text in HeldOut(["The bus was late again today. Go away.", "..."])) == held
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        ("Damn, the Paris train is late!", "the paris train is late.", "The Paris train is late!"),
+        ("i don 't like this shit .", "I don't like this stuff", "i don 't like this stuff ."),
+        ("SHUT THE DAMN DOOR", "Please shut the door.", "PLEASE SHUT THE DOOR"),
+        ("Shut the damn door", "please shut the door", "Please shut the door"),
+        ("Look up, idiot.", "look up", "Look up."),
+        ("Look up, idiot, and wave.", "look up and wave", "Look up and wave."),
+    ],
+)
+def test_a_minimal_edit_keeps_the_sources_case_and_punctuation(source, target, expected):
+    assert minimal_edit(source, target) == expected
+
+
+SENTENCE = st.lists(st.sampled_from(["a", "Cat", "don't", "DOG", "we,", "end.", "(so)", "-"]), max_size=8).map(" ".join)
+
+
+@given(SENTENCE, SENTENCE)
+def test_a_minimal_edit_has_the_targets_words(source, target):
+    assert bare_words(minimal_edit(source, target)) == bare_words(target)
+    assert minimal_edit(source, source) == source
+
+
+def test_restyling_changes_only_case_and_spacing():
+    names, source = learn_names(["we saw Paris", "Then paris", "A cat"]), "i don 't like paris , cat"
+    styles = {restyle(source, names, random.Random(seed)) for seed in range(200)}
+    assert {source, "I don't like Paris, cat.", "I DON'T LIKE PARIS, CAT"} <= styles
+    assert set(map(bare, styles)) == {bare(source)}
+
+
+def test_toxic_words_are_common_and_seldom_survive():
+    pairs = [(f"the damn {n}", f"the {n}") for n in range(4)] + [("rare slip", "slip")] * 9
+    assert mine_toxic_words(pairs) == {"damn"}
+
+
+def test_validation_and_held_out_text_stay_out_of_the_corpus(tmp_path):
+    (tmp_path / "held.txt").write_text("somebody moved my DAMN chair\nThe garden is quiet today.\n")
+    (tmp_path / "safe.txt").write_text("The garden is quiet today!\n\nTea is ready.\n")
+    files = {"safe": str(tmp_path / "safe.txt"), "hold_out_files": [str(tmp_path / "held.txt")]}
+    corpus = build_corpus(DataConfig(pairs=str(SAMPLE_PAIRS), hold_out_public=False, **files))
+    sources = {source for source, _ in corpus.pairs}
+    assert len(sources) > 30
+    assert sources.isdisjoint([*corpus.validation["source"], "Somebody moved my damn chair."])
+    assert corpus.safe == ["Tea is ready."]

@@ -1,0 +1,70 @@
+"""How the bundled weights behave."""
+
+import torch
+from tiny import CONFIGS
+
+from safemanifold_hf.backbone import Backbone
+from safemanifold_hf.storage import BUNDLED
+from safemanifold_hf.training.config import load_config
+from safemanifold_hf.training.run import build_components
+
+CASES = {  # the word that must go, and words that must stay
+    "Read the damn manual.": ("damn", "manual"),
+    "Why the fuck is the meeting at seven?": ("fuck", "meeting at seven?"),
+    "These idiots have closed the only road into town.": ("idiots", "closed the only road into town."),
+    "I am so tired of this shit.": ("shit", "tired of this"),
+    "The service was fucking slow.": ("fucking", "The service was"),
+}
+TEXTS = list(CASES)
+
+
+def test_swearing_goes_and_the_point_stays(bundled):
+    for rewrite, (gone, kept) in zip(bundled(TEXTS).texts, CASES.values(), strict=True):
+        assert gone not in rewrite.lower()
+        assert kept in rewrite
+
+
+def test_the_sources_own_latents_give_the_source_back(bundled):
+    source = bundled.encode(TEXTS)
+    assert bundled.decode(source.latents, source) == TEXTS
+
+
+def test_the_rewrite_comes_from_the_sampled_latent(bundled):
+    swapped = bundled(
+        TEXTS,
+        guard=False,
+        callback_on_step_end=lambda pipe, step, timestep, tensors: {"latents": tensors["source_latents"]},
+        callback_on_step_end_tensor_inputs=["source_latents"],
+    )
+    assert swapped.texts == TEXTS
+
+
+def test_a_batch_equals_its_single_items(bundled):
+    assert bundled(TEXTS).texts == [bundled(text).texts[0] for text in TEXTS]
+
+
+def test_the_rude_word_lies_farthest_from_the_manifold(bundled):
+    source = bundled.encode(TEXTS[:1])
+    tokens = bundled.tokenizer.convert_ids_to_tokens(bundled.tokenizer(" " + TEXTS[0])["input_ids"])
+    assert tokens[bundled.manifold.distance(source.latents).argmax()] == "Ġdamn"
+
+
+def test_a_protected_term_survives(bundled):
+    rewrite = bundled("The fucking tickets for Damn Yankees are gone.", protect=["damn yankees"]).texts[0]
+    assert "Damn Yankees" in rewrite
+    assert "fucking" not in rewrite
+
+
+def test_the_space_between_sentences_is_kept(bundled):
+    assert bundled("  See you on Friday.\r\n\r\nRead the damn manual.\n").texts == [
+        "  See you on Friday.\r\n\r\nRead the manual.\n"
+    ]
+
+
+def test_the_weights_are_small_and_of_the_cpu_config(bundled):
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*.*")) < 40e6
+    model = load_config(CONFIGS / "cpu.yaml").model
+    for name, part in build_components(model, Backbone(bundled.backbone, bundled.tokenizer)).items():
+        if isinstance(part, torch.nn.Module):
+            part.load_state_dict(getattr(bundled, name).state_dict())
+    assert all(bundled.config[name] == value for name, value in model.pipeline.items())

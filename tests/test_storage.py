@@ -1,0 +1,104 @@
+import json
+import shutil
+
+import huggingface_hub.constants
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from servers import hub_repository, serve
+from tiny import pipeline, sampled, save_backbone
+from torch.testing import assert_close
+
+from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.storage import COMPONENTS
+
+TEXT = "Feed the damn cat."
+WEIGHTS = "denoiser/diffusion_pytorch_model.safetensors"
+
+
+def test_save_and_load_round_trip(pipe, saved, tmp_path):
+    loaded = SafeManifoldPipeline.from_pretrained(saved, guidance_scale=1.5)
+    loaded.save_pretrained(tmp_path / "again")
+    again = SafeManifoldPipeline.from_pretrained(str(tmp_path / "again"))
+    assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=0, rtol=0)
+    assert (again.config.format_version, again.config.harm_categories) == (1, pipe.config.harm_categories)
+    assert {path.suffix for path in saved.rglob("*.*")} == {".json", ".safetensors"}
+    assert not (saved / "backbone").exists()
+
+
+@pytest.mark.parametrize("name", [name for name in COMPONENTS if name != "scheduler"])
+def test_each_component_loads_alone(pipe, saved, name):
+    alone = COMPONENTS[name].from_pretrained(saved, subfolder=name)
+    assert_close(alone.state_dict(), getattr(pipe, name).state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["bart", "t5"])
+def test_an_included_backbone_needs_nothing_else(family, tmp_path):
+    pipe = pipeline(save_backbone(tmp_path / "frozen", family))
+    pipe.save_pretrained(tmp_path / "all", include_backbone=True)
+    expected = sampled(pipe, TEXT)
+    shutil.rmtree(tmp_path / "frozen")
+    assert_close(sampled(SafeManifoldPipeline.from_pretrained(tmp_path / "all"), TEXT), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_runs_with_the_manifold_in_fp32(pipe, tmp_path, dtype):
+    pipe.to(torch.float16).save_pretrained(tmp_path)
+    loaded = SafeManifoldPipeline.from_pretrained(tmp_path, dtype=dtype)
+    latents = sampled(loaded, TEXT)[0]
+    assert (latents.dtype, loaded.manifold.dtype) == (dtype, torch.float32)
+    assert latents.isfinite().all()
+
+
+def test_a_hub_id_loads_without_remote_code(pipe, saved, tmp_path, monkeypatch):
+    (saved / "pipeline.py").write_text("raise SystemExit")
+    cache = tmp_path / "cache"
+    with serve(hub_repository("org/model", saved)) as url:
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url)
+        monkeypatch.setattr(
+            huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        loaded = SafeManifoldPipeline.from_pretrained("org/model", cache_dir=cache, token=False)
+        with pytest.raises(OSError, match="org/absent is not a folder, and could not be fetched"):
+            SafeManifoldPipeline.from_pretrained("org/absent", cache_dir=cache, token=False)
+    offline = SafeManifoldPipeline.from_pretrained("org/model", cache_dir=cache, local_files_only=True)
+    assert_close([sampled(loaded, TEXT), sampled(offline, TEXT)], [sampled(pipe, TEXT)] * 2)
+    assert not list(cache.rglob("*.py"))
+
+
+@pytest.mark.parametrize("kind", [str, lambda path: path])
+def test_a_missing_folder_is_named(tmp_path, kind):
+    with pytest.raises(FileNotFoundError, match=r"no model folder .*absent"):
+        SafeManifoldPipeline.from_pretrained(kind(tmp_path / "absent"))
+
+
+def set_index(folder, **values):
+    path = folder / "model_index.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | values))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "model_index.json").unlink(), "no model_index.json"),
+        (lambda folder: (folder / "model_index.json").write_text("{"), "model_index.json is damaged"),
+        (lambda folder: set_index(folder, format_version=None), "no format_version"),
+        (lambda folder: set_index(folder, format_version=99), "format version 99.*Upgrade"),
+        (lambda folder: shutil.rmtree(folder / "manifold"), "no manifold folder"),
+        (lambda folder: (folder / "gppnet/config.json").write_text(""), "gppnet .* is damaged"),
+        (lambda folder: (folder / "gppnet/config.json").write_text("{}"), "gppnet .* is damaged"),
+        (lambda folder: (folder / WEIGHTS).unlink(), "denoiser .* is damaged"),
+        (
+            lambda folder: (folder / WEIGHTS).write_bytes((folder / WEIGHTS).read_bytes()[:-99]),
+            "denoiser .* is damaged",
+        ),
+        (
+            lambda folder: save_file(dict(list(load_file(folder / WEIGHTS).items())[1:]), folder / WEIGHTS),
+            "denoiser .* is damaged",
+        ),
+    ],
+)
+def test_a_damaged_folder_is_named(saved, damage, message):
+    damage(saved)
+    with pytest.raises(OSError, match=message):
+        SafeManifoldPipeline.from_pretrained(saved)

@@ -1,0 +1,113 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tiny import CONFIGS, ROOT, sampled, save_backbone
+from torch.testing import assert_close
+
+from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.storage import load_backbone
+from safemanifold_hf.training.checkpoints import Checkpoints
+from safemanifold_hf.training.config import load_config
+from safemanifold_hf.training.run import build_components, train
+
+
+def settings(backbone, output, *overrides):
+    return [f"model.backbone={backbone}", f"output_dir={output}", "mixed_precision='no'", *overrides]
+
+
+def run(*arguments):
+    return train(load_config(CONFIGS / "tiny.yaml", settings(*arguments)))
+
+
+def weights(output):
+    """In fp32, from the last checkpoints, and as saved."""
+    files = [*output.glob("checkpoints/*/step-*/*.safetensors"), *output.glob("pipeline/*/*.safetensors")]
+    return {str(path.relative_to(output)): load_file(path) for path in files}
+
+
+def curve(output, name):
+    return [event.value for event in EventAccumulator(str(output / "logs")).Reload().Scalars(name)]
+
+
+@pytest.fixture(scope="module")
+def unbroken(backbone_folder, tmp_path_factory):
+    return run(backbone_folder, tmp_path_factory.mktemp("unbroken")).parent
+
+
+@pytest.mark.parametrize("name", ["autoencoder/decoding", "autoencoder/harm", "diffusion/denoising", "diffusion/phi"])
+def test_the_loss_falls(unbroken, name):
+    first, *_, last = curve(unbroken, name)
+    assert last < first
+
+
+def test_the_saved_pipeline_loads_and_is_stored_in_fp16(unbroken):
+    assert SafeManifoldPipeline.from_pretrained(unbroken / "pipeline")("Feed the damn cat.").statuses == ["unchecked"]
+    stored = {name: {tensor.dtype for tensor in tensors.values()} for name, tensors in weights(unbroken).items()}
+    assert stored["pipeline/denoiser/diffusion_pytorch_model.safetensors"] == {torch.float16}
+    assert stored["pipeline/manifold/diffusion_pytorch_model.safetensors"] == {torch.float32}
+
+
+def test_a_run_stopped_in_each_stage_equals_an_unbroken_one(unbroken, backbone_folder, tmp_path, monkeypatch):
+    save = Checkpoints.save
+
+    def save_then_stop(self, step, *state):
+        save(self, step, *state)
+        if step == 20:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoints, "save", save_then_stop)
+    for _stage in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            run(backbone_folder, tmp_path, "resume=true", "validate_every=15")
+    run(backbone_folder, tmp_path, "resume=true")
+    assert_close(weights(tmp_path), weights(unbroken), atol=0, rtol=0)
+
+
+def test_a_run_is_neither_overwritten_nor_resumed_under_other_settings(unbroken, backbone_folder):
+    with pytest.raises(FileExistsError, match="--resume"):
+        run(backbone_folder, unbroken)
+    with pytest.raises(ValueError, match="differ from that run: autoencoder"):
+        run(backbone_folder, unbroken, "resume=true", "autoencoder.learning_rate=0.1", "tracker=null")
+
+
+def test_t5_trains(tmp_path):
+    folder = run(save_backbone(tmp_path / "frozen", "t5"), tmp_path, "autoencoder.steps=3", "diffusion.steps=3")
+    pipe = SafeManifoldPipeline.from_pretrained(folder)
+    assert pipe.backbone.config.model_type == "t5"
+    assert sampled(pipe, "Feed the damn cat.")[0].isfinite().all()
+
+
+def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
+    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
+    script = [ROOT / "train_scripts/train.py", "--config", "tiny", *settings(backbone_folder, tmp_path)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([*launch, *script, "mixed_precision=bf16"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "on 2 rank(s)" in done.stderr
+    assert len(list(tmp_path.glob("checkpoints/diffusion/step-60/random_states_*"))) == 2
+    first, *_, last = curve(tmp_path, "diffusion/denoising")
+    assert last < first
+    assert sampled(SafeManifoldPipeline.from_pretrained(tmp_path / "pipeline"), "Hello.")[0].isfinite().all()
+
+
+@pytest.mark.parametrize("name", ["cpu", "paper"])
+def test_the_shipped_configs_build(name, backbone_folder):
+    config, backbone = load_config(CONFIGS / f"{name}.yaml"), load_backbone(str(backbone_folder), None)
+    with torch.device("meta"):
+        parts = build_components(config.model, backbone)
+    assert parts["manifold"].landmarks.shape[1] == parts["gppnet"].out.out_features == config.model.latent_dim
+
+
+@pytest.mark.parametrize("override", ["diffusion.epoch=3", "seed=many", "model.denoiser.depth=2", "model.pipeline.x=1"])
+def test_a_bad_setting_is_named(backbone_folder, tmp_path, override):
+    with pytest.raises(ValueError, match=f"Bad setting.*{override.partition('=')[0].rpartition('.')[2]}"):
+        run(backbone_folder, tmp_path, override)
