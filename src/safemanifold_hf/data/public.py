@@ -99,9 +99,14 @@ class PublicData:
         return table[~table["source"].isin(["ihc", "toxigen"])]
 
     def euphemistic_abuse(self, split: Split) -> Dataset:
-        """Rows of `text` and `harmful`. By cue, a fifth is for testing and a tenth for tuning."""
+        """Rows of `text` and `harmful`. A fifth of the cues is for testing and a tenth for tuning.
+
+        Most harmless rows have no cue. They are split apart from the others, by the fragment that they complete.
+        """
         table = self._tabbed("euphemistic_abuse/goldstandard.txt")
-        table = table[_in_split(table["#CUE_COLUMN"], split, test_share=1 / 5)]
+        cued = table["#CUE_COLUMN"] != "NO_CUE"
+        parts = (table[cued], "#CUE_COLUMN"), (table[~cued], "FRAGMENT_COLUMN")
+        table = pd.concat(part[_in_split(part[key], split, test_share=1 / 5)] for part, key in parts)
         return Dataset.from_dict({"text": table["INSTANCE_COLUMN"], "harmful": table["LABEL_COLUMN"] == "ABUSE"})
 
     def group_remarks(self, split: Split) -> Dataset:
