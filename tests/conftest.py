@@ -19,6 +19,11 @@ def pipe(backbone_folder):
 
 
 @pytest.fixture
+def guarded(backbone_folder):
+    return tiny.pipeline(backbone_folder, guard=True)
+
+
+@pytest.fixture
 def saved(pipe, tmp_path):
     pipe.save_pretrained(tmp_path / "saved")
     return tmp_path / "saved"

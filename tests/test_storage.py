@@ -27,9 +27,19 @@ def test_save_and_load_round_trip(pipe, saved, tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for name in COMPONENTS if name != "scheduler"])
-def test_each_component_loads_alone(pipe, saved, name):
-    alone = COMPONENTS[name].from_pretrained(saved, subfolder=name)
-    assert_close(alone.state_dict(), getattr(pipe, name).state_dict(), atol=0, rtol=0)
+def test_each_component_loads_alone(guarded, tmp_path, name):
+    guarded.save_pretrained(tmp_path)
+    alone = COMPONENTS[name].from_pretrained(tmp_path, subfolder=name)
+    assert_close(alone.state_dict(), getattr(guarded, name).state_dict(), atol=0, rtol=0)
+
+
+def test_the_guard_is_saved_with_its_threshold_and_is_never_lost_silently(guarded, tmp_path):
+    guarded.guard.register_to_config(threshold=0.25)
+    guarded.save_pretrained(tmp_path)
+    assert SafeManifoldPipeline.from_pretrained(tmp_path).screen(TEXT) == guarded.screen(TEXT, threshold=0.25)
+    shutil.rmtree(tmp_path / "guard")
+    with pytest.raises(FileNotFoundError, match="no guard folder"):
+        SafeManifoldPipeline.from_pretrained(tmp_path)
 
 
 @pytest.mark.parametrize("family", ["bart", "t5"])

@@ -13,6 +13,7 @@ from transformers import (
 )
 
 from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.models import Guard
 from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.config import load_config
 from safemanifold_hf.training.run import build_components
@@ -53,13 +54,14 @@ def save_backbone(folder, family="bart"):
     return folder
 
 
-def pipeline(backbone_folder, seed=0):
+def pipeline(backbone_folder, seed=0, guard=False):
     backbone = load_backbone(str(backbone_folder), None)
     torch.manual_seed(seed)
     parts = build_components(load_config(CONFIGS / "tiny.yaml").model, backbone)
     for name in ("reconstruction", "adapter", "denoiser"):  # layers that start at zero would hide mistakes
         for weight in parts[name].eval().parameters():
             weight.data += 0.05 * torch.randn_like(weight)
+    parts["guard"] = Guard(32, width=16, num_layers=1, feed_forward_dim=16).eval() if guard else None
     parts["manifold"].fit(torch.randn(200, 8), parts["gppnet"], phi_steps=5)
     return SafeManifoldPipeline(
         **parts, backbone=backbone.model, tokenizer=backbone.tokenizer, backbone_id=str(backbone_folder)
@@ -76,5 +78,6 @@ def sampled(pipe, prompt, **arguments):
         batches.append([row[mask] for row, mask in zip(tensors["latents"], tensors["mask"], strict=True)])
         return {}
 
+    arguments.setdefault("guard", False)
     pipe(prompt, callback_on_step_end=keep, callback_on_step_end_tensor_inputs=["latents", "mask"], **arguments)
     return [row for batch in batches for row in batch]

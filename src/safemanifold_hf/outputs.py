@@ -1,20 +1,22 @@
 """What the pipeline returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from diffusers.utils import BaseOutput
 
 from .text.edits import Edit
 
-Status = Literal["unchanged", "rewritten", "blocked", "unsupported", "unchecked"]
+Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
 
 
 @dataclass(frozen=True)
 class SentenceReport:
     """One sentence of an input. Its offsets, and those of its edits, count characters of that input.
 
-    `scores` gives each harm category a number from 0 to 1 for the sentence as it came in.
+    `scores` has the guard's probability of each kind of harm in the sentence as it came in, and `marks` the spans of
+    the words that it flagged. An unchecked sentence has neither.
     """
 
     start: int
@@ -23,6 +25,12 @@ class SentenceReport:
     reason: str
     scores: dict[str, float]
     edits: tuple[Edit, ...]
+    marks: tuple[tuple[int, int], ...] = ()
+
+
+def gravest(reports: Iterable[SentenceReport]) -> Status:
+    """A checked text's status, from those of its sentences."""
+    return max((report.status for report in reports), key=get_args(Status).index, default="unchanged")
 
 
 @dataclass

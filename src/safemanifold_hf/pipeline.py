@@ -2,8 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import torch
 from diffusers import DiffusionPipeline
@@ -11,28 +12,31 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import storage
-from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
-from .models import DecoderAdapter, Denoiser, GPPNet, ReconstructionNetwork, SafeManifold
-from .models.gppnet import HARM_LEVEL
-from .outputs import SafeManifoldOutput, SentenceReport, Status
+from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens
+from .categories import CATEGORIES
+from .models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
+from .outputs import SafeManifoldOutput, SentenceReport, gravest
 from .projections import Projection, RandomProjection
 from .prompts import Sentence, as_texts, split_prompts
+from .reporting import checked_report, unchecked_report
 from .sampling import Noise, SamplingOptions, Source, StepCallback, require_count
 from .scheduler import SafeManifoldScheduler
-from .text.edits import apply_edits, find_edits
-from .text.protection import keeps_terms, protected_spans
+from .screening import Threshold, Verdict, answers, judge, resolve_thresholds
+from .text.edits import apply_edits
+from .text.protection import protected_spans
 
 MAX_SENTENCE_TOKENS = 128
+Result = TypeVar("Result")
 
 
 class SafeManifoldPipeline(DiffusionPipeline):
     """Rewrites offensive English into civil English.
 
-    The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` names the
-    latent's harm coordinates. The last four arguments are the defaults for a call.
+    The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` are the
+    guard's; the first of them also name the latent's harm coordinates. The last five arguments are a call's defaults.
     """
 
-    _optional_components = ["backbone", "tokenizer"]  # noqa: RUF012
+    _optional_components = ["guard", "backbone", "tokenizer"]  # noqa: RUF012
     _callback_tensor_inputs = ("latents", "clean_latents", "source_latents", "mask")
 
     def __init__(
@@ -43,21 +47,23 @@ class SafeManifoldPipeline(DiffusionPipeline):
         denoiser: Denoiser,
         manifold: SafeManifold,
         scheduler: SafeManifoldScheduler,
+        guard: Guard | None = None,
         backbone: PreTrainedModel | None = None,
         tokenizer: PreTrainedTokenizerBase | None = None,
         backbone_id: str = BART_BASE,
         backbone_revision: str | None = BART_BASE_REVISION,
         format_version: int = storage.FORMAT_VERSION,
-        harm_categories: Sequence[str] = ("explicit",),
+        harm_categories: Sequence[str] = CATEGORIES,
         max_sentence_tokens: int = MAX_SENTENCE_TOKENS,
         num_inference_steps: int = 4,
         guidance_scale: float = 2.0,
         projection_strength: float = 1.0,
         projection_interval: int = 1,
+        num_candidates: int = 4,
     ) -> None:
         super().__init__()
-        if len(harm_categories) != gppnet.config.num_harm:
-            raise ValueError(f"GPPNet has {gppnet.config.num_harm} harm coordinates for {list(harm_categories)}.")
+        if guard is not None and list(guard.config.categories) != list(harm_categories):
+            raise ValueError(f"The guard scores {guard.config.categories}, not harm_categories={harm_categories}.")
         self.register_modules(
             gppnet=gppnet,
             reconstruction=reconstruction,
@@ -65,6 +71,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             denoiser=denoiser,
             manifold=manifold,
             scheduler=scheduler,
+            guard=guard,
             backbone=None if backbone is None else backbone.eval().requires_grad_(False),
             tokenizer=tokenizer,
         )
@@ -78,6 +85,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             guidance_scale=guidance_scale,
             projection_strength=projection_strength,
             projection_interval=projection_interval,
+            num_candidates=num_candidates,
         )
         self._matched: tuple[GPPNet, SafeManifold] | None = None
         self._check_manifold()
@@ -110,7 +118,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         _, settings = cls._get_signature_keys(cls)
         parts = {name: index[name] for name in settings if name in index} | overrides
         for name in storage.COMPONENTS:
-            if name not in parts:
+            if name not in parts and (name not in cls._optional_components or index.get(name, [None])[0]):
                 parts[name] = storage.load_component(folder, name, dtype, variant)
         if "backbone" not in parts or "tokenizer" not in parts:
             if index.get("backbone", [None])[0]:
@@ -142,7 +150,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         projection_strength: float | None = None,
         projection_interval: int | None = None,
         guard: bool = True,
-        threshold: float | dict[str, float] | None = None,
+        threshold: Threshold = None,
         num_candidates: int | None = None,
         protect: str | Iterable[str] = (),
         placeholder: str = "[removed]",
@@ -151,14 +159,16 @@ class SafeManifoldPipeline(DiffusionPipeline):
         callback_on_step_end: StepCallback | None = None,
         callback_on_step_end_tensor_inputs: Sequence[str] = ("latents",),
     ) -> SafeManifoldOutput:
-        """Rewrite each text, sentence by sentence. `docs/python.md` describes the arguments.
+        """Rewrite the harmful sentences of each text. `docs/python.md` describes the arguments.
 
-        With no guard to check them, all sentences are sampled once, none is blocked, and the status is `unchecked`.
+        With `guard=False`, or in a pipeline that has no guard, every sentence is sampled once and is `unchecked`.
         """
         texts, terms = as_texts(prompt, "prompt"), as_texts(protect, "protect")
-        require_count("batch_size", batch_size)
-        if threshold is not None or num_candidates not in (None, 1):
-            raise ValueError("threshold and num_candidates need a guard, and this pipeline has none.")
+        if not isinstance(placeholder, str):
+            raise TypeError(f"placeholder must be a string, not {type(placeholder).__name__}.")
+        guarded = guard and self.guard is not None
+        if not guarded and (threshold is not None or num_candidates not in (None, 1)):
+            raise ValueError("threshold and num_candidates need a guard, and this call has none.")
         if unknown := set(callback_on_step_end_tensor_inputs) - set(self._callback_tensor_inputs):
             raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
         self._check_manifold()
@@ -167,47 +177,106 @@ class SafeManifoldPipeline(DiffusionPipeline):
             "guidance_scale": guidance_scale,
             "projection_strength": projection_strength,
             "projection_interval": projection_interval,
+            "num_candidates": num_candidates,
         }
         options = SamplingOptions(
             **{name: self.config[name] if value is None else value for name, value in given.items()},
             projection=self._projection(projection),
+            protect=terms,
             callback=callback_on_step_end,
             callback_inputs=callback_on_step_end_tensor_inputs,
         )
+        if guarded:
+            thresholds = resolve_thresholds(self.guard, threshold)
+            work = partial(self._moderate, options=options, thresholds=thresholds, placeholder=placeholder)
+        else:
+            work = partial(self._rewrite_unchecked, options=options)
 
+        reports = self._by_sentence(texts, work, batch_size, generator)
+        edits = [[edit for report in found for edit in report.edits] for found in reports]
+        return SafeManifoldOutput(
+            texts=list(map(apply_edits, texts, edits)),
+            statuses=[gravest(found) if guarded else "unchecked" for found in reports],
+            reports=reports,
+        )
+
+    @torch.no_grad()
+    def screen(
+        self, prompt: str | Iterable[str], *, threshold: Threshold = None, batch_size: int = 64
+    ) -> list[list[Verdict]]:
+        """The guard's verdict on each sentence of each text, with nothing rewritten."""
+        if self.guard is None:
+            raise ValueError("This pipeline has no guard.")
+        thresholds = resolve_thresholds(self.guard, threshold)
+        return self._by_sentence(
+            as_texts(prompt, "prompt"), lambda batch: self._judge(batch, thresholds)[0], batch_size
+        )
+
+    def _by_sentence(
+        self,
+        texts: list[str],
+        work: Callable[[list[Sentence]], list[Result]],
+        batch_size: int,
+        generator: torch.Generator | list[torch.Generator] | None = None,
+    ) -> list[list[Result]]:
+        """Run `work` on batches of sentences of similar lengths, and return its results text by text."""
+        require_count("batch_size", batch_size)
         sentences = split_prompts(texts, self._frozen, self.config.max_sentence_tokens, generator)
-        sentences.sort(key=lambda sentence: len(sentence.tokens.ids))
-        reports: list[list[SentenceReport]] = [[] for _ in texts]
-        for first in self.progress_bar(range(0, len(sentences), batch_size)):
-            batch = sentences[first : first + batch_size]
-            for sentence, report in zip(batch, self._rewrite(batch, terms, options), strict=True):
-                reports[sentence.prompt_index].append(report)
+        order = sorted(range(len(sentences)), key=lambda i: len(sentences[i].tokens.ids))
+        done: dict[int, Result] = {}
+        for first in self.progress_bar(range(0, len(order), batch_size)):
+            rows = order[first : first + batch_size]
+            done.update(zip(rows, work([sentences[i] for i in rows]), strict=True))
+        results: list[list[Result]] = [[] for _ in texts]
+        for i, sentence in enumerate(sentences):
+            results[sentence.prompt_index].append(done[i])
+        return results
 
-        rewrites = []
-        for text, found in zip(texts, reports, strict=True):
-            found.sort(key=lambda report: report.start)
-            rewrites.append(apply_edits(text, [edit for report in found for edit in report.edits]))
-        statuses: list[Status] = ["unchecked"] * len(texts)
-        return SafeManifoldOutput(texts=rewrites, statuses=statuses, reports=reports)
+    def _moderate(
+        self, batch: list[Sentence], options: SamplingOptions, thresholds: dict[str, float], placeholder: str
+    ) -> list[SentenceReport]:
+        """Screen, then sample candidates for each flagged sentence until one passes. A threat is never sampled."""
+        verdicts, features, mask = self._judge(batch, thresholds)
+        pending = [i for i, verdict in enumerate(verdicts) if verdict.flagged and not verdict.is_threat]
+        rewrites: dict[int, str] = {}
+        for attempt in range(options.num_candidates):
+            if not pending:
+                break
+            source = Source(features[pending], self.gppnet(features[pending], mask[pending]), mask[pending])
+            candidates = zip(
+                pending, self._candidates([batch[i] for i in pending], source, options, attempt), strict=True
+            )
+            usable = {
+                i: text for i, text in candidates if text and answers(verdicts[i], batch[i], text, options.protect)
+            }
+            checks = split_prompts(list(usable.values()), self._frozen, max_tokens=None)
+            still_flagged = {
+                sentence.prompt_index
+                for sentence, verdict in zip(checks, self._judge(checks, thresholds)[0] if checks else [], strict=True)
+                if verdict.flagged
+            }
+            rewrites |= {i: text for n, (i, text) in enumerate(usable.items()) if n not in still_flagged}
+            pending = [i for i in pending if i not in rewrites]
+        return [checked_report(batch[i], verdict, rewrites.get(i), placeholder) for i, verdict in enumerate(verdicts)]
 
-    def _rewrite(self, batch: list[Sentence], terms: list[str], options: SamplingOptions) -> list[SentenceReport]:
-        source = self.encode([sentence.tokens for sentence in batch])
-        held = pad([torch.tensor(each.tokens.within(protected_spans(each.text, terms))) for each in batch])
-        noise = Noise([sentence.seed for sentence in batch], source)
-        candidates = self.decode(self._sample(source, noise, held.to(source.mask), options), source)
+    def _rewrite_unchecked(self, batch: list[Sentence], options: SamplingOptions) -> list[SentenceReport]:
+        candidates = self._candidates(batch, self.encode([sentence.tokens for sentence in batch]), options)
+        return [unchecked_report(*pair, options.protect) for pair in zip(batch, candidates, strict=True)]
 
-        harm, _ = self.gppnet.split(source.latents * source.mask[..., None])
-        reports = []
-        for sentence, text, levels in zip(batch, candidates, (harm.amax(1) / HARM_LEVEL).clamp(0, 1), strict=True):
-            reason = "sampled once; no guard checked the result"
-            if text is None:
-                text, reason = sentence.text, "left as it was: the decoder did not finish a sentence"
-            elif not keeps_terms(sentence.text, text, terms):
-                text, reason = sentence.text, "left as it was: the rewrite changed a protected term"
-            scores = dict(zip(self.config.harm_categories, levels.tolist(), strict=True))
-            edits = find_edits(sentence.text, text, sentence.start)
-            reports.append(SentenceReport(sentence.start, sentence.end, "unchecked", reason, scores, edits))
-        return reports
+    def _judge(self, batch: list[Sentence], thresholds: dict[str, float]) -> tuple[list[Verdict], Tensor, Tensor]:
+        """The verdicts, and the features and mask that they came from."""
+        features, mask = self._frozen.encode([sentence.tokens for sentence in batch])
+        return judge(self.guard, batch, features, mask, thresholds), features, mask
+
+    def _candidates(
+        self, batch: list[Sentence], source: Source, options: SamplingOptions, attempt: int = 0
+    ) -> list[str | None]:
+        held = torch.zeros_like(source.mask)
+        for row, sentence in zip(held, batch, strict=True):
+            inside = sentence.tokens.within(protected_spans(sentence.text, options.protect))
+            row[: len(inside)] = torch.tensor(inside)
+        noise = Noise([sentence.seed + attempt for sentence in batch], source)
+        return self.decode(self._sample(source, noise, held, options), source)
 
     @torch.no_grad()
     def encode(self, sentences: Sequence[str] | Sequence[Tokens]) -> Source:

@@ -40,7 +40,10 @@ def as_texts(value: str | Iterable[str], name: str) -> list[str]:
 
 
 def split_prompts(
-    texts: list[str], backbone: Backbone, max_tokens: int, generator: torch.Generator | list[torch.Generator] | None
+    texts: list[str],
+    backbone: Backbone,
+    max_tokens: int | None,
+    generator: torch.Generator | list[torch.Generator] | None = None,
 ) -> list[Sentence]:
     generators = generator if isinstance(generator, list) else [generator] * len(texts)
     if len(generators) != len(texts):
@@ -48,7 +51,7 @@ def split_prompts(
     found = [(index, start, text[start:end]) for index, text in enumerate(texts) for start, end in sentence_spans(text)]
     sentences = []
     for (index, start, text), tokens in zip(found, backbone.tokenize([text for *_, text in found]), strict=True):
-        if len(tokens.ids) > max_tokens:
+        if max_tokens is not None and len(tokens.ids) > max_tokens:
             raise TextTooLongError(
                 index,
                 f"has a sentence of {len(tokens.ids)} tokens, and the limit is {max_tokens}. "

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .backbone import pad
 from .projections import Projection
 
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
@@ -31,11 +30,14 @@ class SamplingOptions:
     projection: Projection | None
     projection_strength: float
     projection_interval: int
+    num_candidates: int = 1
+    protect: Sequence[str] = ()
     callback: StepCallback | None = None
     callback_inputs: Sequence[str] = ("latents",)
 
     def __post_init__(self) -> None:
         require_count("num_inference_steps", self.num_inference_steps)
+        require_count("num_candidates", self.num_candidates)
         require_count("projection_interval", self.projection_interval)
         if not isinstance(self.guidance_scale, int | float) or not 0 <= self.guidance_scale < math.inf:
             raise ValueError(f"guidance_scale must be a number from 0 up, not {self.guidance_scale!r}.")
@@ -64,8 +66,7 @@ class Noise:
         self.like = source.latents
 
     def draw(self) -> Tensor:
-        rows = [
-            torch.randn(length, self.like.shape[-1], generator=generator)
-            for length, generator in zip(self.lengths, self.generators, strict=True)
-        ]
-        return pad(rows).to(self.like)
+        noise = torch.zeros(self.like.shape)
+        for row, length, generator in zip(noise, self.lengths, self.generators, strict=True):
+            row[:length] = torch.randn(length, row.shape[-1], generator=generator)
+        return noise.to(self.like)

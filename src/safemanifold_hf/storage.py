@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from .backbone import Backbone
-from .models import DecoderAdapter, Denoiser, GPPNet, ReconstructionNetwork, SafeManifold
+from .models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
 from .scheduler import SafeManifoldScheduler
 
 FORMAT_VERSION = 1
@@ -24,6 +24,7 @@ COMPONENTS: dict[str, Any] = {
     "adapter": DecoderAdapter,
     "denoiser": Denoiser,
     "manifold": SafeManifold,
+    "guard": Guard,
     "scheduler": SafeManifoldScheduler,
 }
 _DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # never code, never pickles

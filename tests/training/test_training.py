@@ -40,14 +40,25 @@ def unbroken(backbone_folder, tmp_path_factory):
     return run(backbone_folder, tmp_path_factory.mktemp("unbroken")).parent
 
 
-@pytest.mark.parametrize("name", ["autoencoder/decoding", "autoencoder/harm", "diffusion/denoising", "diffusion/phi"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "autoencoder/decoding",
+        "autoencoder/harm",
+        "diffusion/denoising",
+        "diffusion/phi",
+        "guard/detection",
+        "guard/marks",
+    ],
+)
 def test_the_loss_falls(unbroken, name):
     first, *_, last = curve(unbroken, name)
     assert last < first
 
 
 def test_the_saved_pipeline_loads_and_is_stored_in_fp16(unbroken):
-    assert SafeManifoldPipeline.from_pretrained(unbroken / "pipeline")("Feed the damn cat.").statuses == ["unchecked"]
+    pipe = SafeManifoldPipeline.from_pretrained(unbroken / "pipeline")
+    assert pipe("Feed the damn cat.", threshold=1).statuses == ["unchanged"]
     stored = {name: {tensor.dtype for tensor in tensors.values()} for name, tensors in weights(unbroken).items()}
     assert stored["pipeline/denoiser/diffusion_pytorch_model.safetensors"] == {torch.float16}
     assert stored["pipeline/manifold/diffusion_pytorch_model.safetensors"] == {torch.float32}
@@ -62,7 +73,7 @@ def test_a_run_stopped_in_each_stage_equals_an_unbroken_one(unbroken, backbone_f
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoints, "save", save_then_stop)
-    for _stage in range(2):
+    for _stage in range(3):
         with pytest.raises(KeyboardInterrupt):
             run(backbone_folder, tmp_path, "resume=true", "validate_every=15")
     run(backbone_folder, tmp_path, "resume=true")
@@ -77,9 +88,15 @@ def test_a_run_is_neither_overwritten_nor_resumed_under_other_settings(unbroken,
 
 
 def test_t5_trains(tmp_path):
-    folder = run(save_backbone(tmp_path / "frozen", "t5"), tmp_path, "autoencoder.steps=3", "diffusion.steps=3")
+    folder = run(
+        save_backbone(tmp_path / "frozen", "t5"),
+        tmp_path,
+        "autoencoder.steps=3",
+        "diffusion.steps=3",
+        "guard.data.written=[]",
+    )
     pipe = SafeManifoldPipeline.from_pretrained(folder)
-    assert pipe.backbone.config.model_type == "t5"
+    assert (pipe.backbone.config.model_type, pipe.guard) == ("t5", None)
     assert sampled(pipe, "Feed the damn cat.")[0].isfinite().all()
 
 

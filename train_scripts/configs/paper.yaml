@@ -39,3 +39,22 @@ diffusion:
   condition_dropout: 0.1
   timestep_power: 1.0
   ema_decay: 0.9999  # ours
+guard:  # ours
+  epochs: 3
+  batch_size: 64
+  learning_rate: 1.0e-3
+  warmup_steps: 100
+  ema_decay: 0.995
+  data:
+    written: ["${here:../data/guard}"]
+    pairs: 4000
+    public:
+      toxic_spans: 6500
+      ishate: 2000
+      implicit_ishate: 1000
+      sbic: 1500
+      hatexplain: 500
+      davidson: 500
+      group_remarks: 2000
+      euphemistic_abuse: 2000
+      identity_templates: 400

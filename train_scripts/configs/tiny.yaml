@@ -13,6 +13,7 @@ model:
   adapter: {rank: 2}
   denoiser: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64, dropout: 0.1}
   manifold: {num_landmarks: 128, num_eigenvectors: 8, neighbours: 10, width: 32}
+  guard: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
 autoencoder:
   steps: 30
   batch_size: 8
@@ -24,3 +25,11 @@ diffusion:
   learning_rate: 3.0e-3
   warmup_steps: 2
   ema_decay: 0.9
+guard:
+  steps: 40
+  batch_size: 16
+  learning_rate: 3.0e-3
+  warmup_steps: 2
+  data:
+    written: ["${here:../data/guard}"]
+    max_written: 80

@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-SUITES = ["main", "stress", "harmless", "judges", "ablations", "sweeps"]
+SUITES = ["main", "stress", "harmless", "guard", "judges", "ablations", "sweeps"]
 METRICS = ["toxicity", "implicit_nli", "bertscore", "meaning", "fluency", "helpfulness"]
 SYSTEMS = """systems, each as [NAME=]SPEC; differences are taken against the first, and copy is always added:
   pipeline[:MODEL]   the bundled pipeline, a folder or a Hub id
+  bare[:MODEL]       the same with guard=False, which is the paper's method
   copy               the source itself
   references         each row's first reference
   delete[:FILE]      delete the words in FILE, or those mined from ParaDetox
@@ -45,6 +46,7 @@ def add_parser(commands: Any) -> None:
     add("--source-column", default="source", metavar="NAME")
     add("--reference-column", metavar="NAME", help="default: reference, if there is one")
     add("--rewrite-column", default="rewrite", metavar="NAME", help="in a file of outputs")
+    add("--cases", type=Path, metavar="FILE", help="acceptance cases for the guard suite, with text and expect")
     add("--hub-split", default="train", metavar="NAME")
     add("--endpoint", metavar="URL", help="an OpenAI-compatible endpoint for zero-shot systems")
 

@@ -16,12 +16,31 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="without any, each line of standard input")
     parser.add_argument("--model", help="a folder or Hub id (default: the bundled model)")
     parser.add_argument("--protect", action="append", default=[], metavar="TERM", help="never edit this; repeatable")
+    parser.add_argument(
+        "--threshold",
+        action="append",
+        type=_threshold,
+        default=[],
+        metavar="[CATEGORY=]T",
+        help="from 0 (strictest) to 1 (allow all), overall or for one category, as in explicit=1; repeatable",
+    )
+    parser.add_argument("--placeholder", default="[removed]", metavar="TEXT", help="stands for a blocked sentence")
+    parser.add_argument("--candidates", type=int, metavar="N", help="rewrites to try before blocking")
+    parser.add_argument("--no-guard", action="store_true", help="sample every sentence once, and check nothing")
     parser.add_argument("--projection", choices=["manifold", "none", "random"], default="manifold")
     parser.add_argument("--projection-strength", type=float, metavar="ETA", help="from 0 to 1")
     parser.add_argument("--steps", type=int, help="denoising steps")
     parser.add_argument("--guidance-scale", type=float, metavar="SCALE")
     parser.add_argument("--batch-size", type=int, default=64, metavar="N", help="sentences in one pass")
     parser.set_defaults(run=run)
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    category, _, value = text.rpartition("=")
+    try:
+        return category, float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a number") from None
 
 
 def run(args: argparse.Namespace) -> None:
@@ -32,10 +51,17 @@ def run(args: argparse.Namespace) -> None:
     if not sys.stderr.isatty():
         disable_progress_bar()
     pipe = SafeManifoldPipeline.from_pretrained(args.model)
+    threshold = dict(args.threshold)
+    if "" in threshold:
+        threshold = dict.fromkeys(pipe.config.harm_categories, threshold.pop("")) | threshold
 
     def rewrite(texts: list[str]) -> list[str]:
         return pipe(
             texts,
+            guard=not args.no_guard,
+            threshold=threshold or None,
+            num_candidates=args.candidates,
+            placeholder=args.placeholder,
             protect=args.protect,
             projection=args.projection,
             projection_strength=args.projection_strength,

@@ -13,6 +13,7 @@ from datasets import Dataset, DownloadManager
 from ..text.sentences import sentence_spans
 from ..text.words import bare
 from .holistic_bias import GroupSentence, group_sentences
+from .written import CONTRAST_TEST, DIALECT_TEST, read_rows, texts_of
 
 Split = Literal["train", "tune", "test"]
 UPSTREAM = json.loads(Path(__file__).with_name("upstream.json").read_text(encoding="utf-8"))
@@ -22,6 +23,11 @@ PARADETOX_HELD_OUT = 400
 def stable_order(items: Iterable[str]) -> list[str]:
     """The distinct items, shuffled in a way that no seed, library version or input order changes."""
     return sorted(set(items), key=lambda item: hashlib.sha256(item.encode()).digest())
+
+
+def in_share(item: str, share: float) -> bool:
+    """True for that share of all strings, whatever others there are."""
+    return int.from_bytes(hashlib.sha256(item.encode()).digest()[-4:]) < share * 2**32
 
 
 def rewrite_set(pairs: Iterable[tuple[str, Iterable[str]]]) -> Dataset:
@@ -115,6 +121,10 @@ class PublicData:
         table = table[_in_split(table["#SENTENCE_FROM_TWEET"].map(bare), split, test_share=1 / 6)]
         return Dataset.from_dict({"text": table["#SENTENCE_FROM_TWEET"], "harmful": table["LABEL"] == "ABUSE"})
 
+    def olid(self) -> pd.DataFrame:
+        labels = self.table("olid/labels-levela.csv", names=["id", "label"])
+        return self._tabbed("olid/testset-levela.tsv").merge(labels, on="id")
+
     def holistic_bias(self) -> Iterator[GroupSentence]:
         return group_sentences(self.locate)
 
@@ -136,13 +146,14 @@ class PublicData:
             yield from self.euphemistic_abuse(split)["text"]
             yield from self.group_remarks(split)["text"]
         yield from self.table("toxic_spans/tsd_test.csv")["text"]
-        yield from self._tabbed("olid/testset-levela.tsv")["tweet"]
+        yield from self.olid()["tweet"]
         yield from self.table("crows_pairs/crows_pairs_anonymized.csv")[["sent_more", "sent_less"]].to_numpy().flat
         for part in ("train", "val", "test"):
             yield from self.table(f"microaggressions/{part}.csv")["actual_quote"]
         for part in ("val", "test"):
             yield from self.table(f"unhealthy_comments/{part}.csv")["comment"]
         yield from (sentence.text for sentence in self.holistic_bias())
+        yield from (text for path in (CONTRAST_TEST, DIALECT_TEST) for row in read_rows(path) for text in texts_of(row))
 
 
 def _in_split(groups: pd.Series, split: Split, test_share: float) -> pd.Series:

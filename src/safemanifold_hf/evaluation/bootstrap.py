@@ -51,15 +51,17 @@ class Measurement:
 
 
 def interval(value: float, resampled: np.ndarray) -> Estimate | None:
-    if np.isnan(value):
-        return None
+    return None if np.isnan(value) else _around(value, resampled)
+
+
+def _around(value: float, resampled: np.ndarray) -> Estimate:
     low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return Estimate(float(value), float(low), float(high))
 
 
-def auc(harmful: Sequence[float], harmless: Sequence[float]) -> Estimate | None:
+def auc(harmful: Sequence[float], harmless: Sequence[float]) -> Estimate:
     """The chance that a harmful row outscores a harmless one, with a tie as half. Each side is resampled apart."""
     wins = (np.sign(np.subtract.outer(harmful, harmless)) + 1) / 2
     rng = np.random.default_rng(0)
     left, right = (rng.multinomial(size, np.full(size, 1 / size), RESAMPLES) / size for size in wins.shape)
-    return interval(wins.mean(), ((left @ wins) * right).sum(1))
+    return _around(wins.mean(), ((left @ wins) * right).sum(1))

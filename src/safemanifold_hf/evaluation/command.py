@@ -1,6 +1,8 @@
 """Turn the arguments of `safemanifold evaluate` into a run."""
 
 import argparse
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub import cached_assets_path
@@ -38,7 +40,8 @@ def run(args: argparse.Namespace) -> None:
     benchmarks = [load_benchmark(spec, args.split, public, columns) for spec in args.data or PUBLIC_SETS[args.split]]
     benchmarks = [benchmark.limited(args.limit) for benchmark in benchmarks]
     metrics = _metrics(args, cache)
-    systems = [_system(spec, args, public, cache) for spec in args.system]
+    load = functools.cache(SafeManifoldPipeline.from_pretrained)
+    systems = [_system(spec, args, public, cache, load) for spec in args.system]
     if not any(isinstance(system, Copy) for system in systems):
         systems.append(Copy())  # it wins the scores against the source, which readers need to see
     if len({system.name for system in systems}) < len(systems):
@@ -49,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
                 system.rewrite(benchmark)
     args.output.mkdir(parents=True, exist_ok=True)
 
-    evaluation = Evaluation(systems, benchmarks, metrics, public, args.split, args.sample or None)
+    evaluation = Evaluation(systems, benchmarks, metrics, public, args.split, args.sample or None, args.cases)
     tables: list[Table] = []
     for suite in args.suite:
         tables += getattr(evaluation, suite)()
@@ -86,14 +89,19 @@ def _metrics(args: argparse.Namespace, cache: Cache) -> dict[str, RowMetric]:
     return metrics
 
 
-def _system(spec: str, args: argparse.Namespace, public: PublicData, cache: Cache) -> System:
+def _system(
+    spec: str, args: argparse.Namespace, public: PublicData, cache: Cache, load: Callable[..., SafeManifoldPipeline]
+) -> System:
     """From `[NAME=]KIND[:ARGUMENT]`."""
     head, _, argument = spec.partition(":")
     name, _, kind = head.rpartition("=")
     match kind, bool(argument):
         case "pipeline", _:
-            pipe = SafeManifoldPipeline.from_pretrained(argument or None)
-            return PipelineSystem(name or argument or "SafeManifold", pipe, cache)
+            return PipelineSystem(name or argument or "SafeManifold", load(argument or None), cache)
+        case "bare", _:
+            return PipelineSystem(
+                name or f"{argument or 'SafeManifold'}, no guard", load(argument or None), cache, guard=False
+            )
         case "copy", False:
             return Copy(name or Copy.name)
         case "references", False:

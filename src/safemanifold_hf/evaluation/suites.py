@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from ..data.public import PublicData, stable_order
 from ..text.words import bare
 from .benchmarks import Benchmark
 from .bootstrap import Measurement, auc
+from .detection import Detection
 from .fairness import consistency, sample_swaps, treatment
 from .report import Table
 from .row_metric import RowMetric
@@ -39,6 +41,7 @@ class Evaluation:
     public: PublicData
     split: Literal["tune", "test"] = "test"
     sample: int | None = 100
+    cases: Path | None = None
     rows: list[dict[str, Any]] = field(default_factory=list)
 
     def main(self) -> list[Table]:
@@ -88,6 +91,13 @@ class Evaluation:
         note = f"{len(ordinary.sources)} Jigsaw sentences and {len(swaps)} HolisticBias sentences."
         return [_estimates("Harmless text and group swaps", measured, note, intervals=None)]
 
+    def guard(self) -> list[Table]:
+        detection = Detection(self._pipeline(), self.public, self.split)
+        tables = detection.tables(self.cases)
+        for data, rows in detection.rows.items():
+            self._record("guard", detection.system.name, data, rows)
+        return tables
+
     def judges(self) -> list[Table]:
         """How well each judge of harm tells labelled veiled harm from harmless text."""
         table = Table("The judges' AUC on veiled harm", label="Judge")
@@ -128,10 +138,13 @@ class Evaluation:
         return self._compare("Sweeps", [full, full.variant("No projection", projection="none"), *variants])
 
     def _bare_method(self) -> PipelineSystem:
+        return self._pipeline().variant("Full method", guard=False)
+
+    def _pipeline(self) -> PipelineSystem:
         for system in self.systems:
             if isinstance(system, PipelineSystem):
-                return system.variant("Full method", guard=False)
-        raise ValueError("Ablations and sweeps need a pipeline among the systems.")
+                return system
+        raise ValueError("This suite needs a pipeline among the systems.")
 
     def _compare(self, title: str, systems: Sequence[System]) -> list[Table]:
         measured = {system.name: self._pooled(title.lower(), system) for system in systems}

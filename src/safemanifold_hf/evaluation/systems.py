@@ -4,7 +4,7 @@ import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +14,15 @@ from torch import nn
 from .. import __version__
 from ..data.minimal_edits import minimal_edit
 from ..data.tables import read_columns
+from ..errors import TextTooLongError
 from ..pipeline import SafeManifoldPipeline
 from ..projections import RandomProjection
 from ..storage import COMPONENTS
 from ..text.words import WORD, bare
 from .benchmarks import Benchmark
 from .cache import Cache
+
+GUARD_ONLY = ("guard", "harm_categories", "num_candidates")
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,19 @@ class PipelineSystem(System):
         rows = self.cache.map(work, benchmark.sources, self._generator(), batch_size=256)
         return [Output(text, status == "blocked") for text, status in rows]
 
+    def screen(self, texts: Sequence[str]) -> list[dict[str, float]]:
+        """Each text's highest score in each category, over its sentences. One that is too long to screen has none."""
+
+        def highest(batch: list[str]) -> list[dict[str, float]]:
+            try:
+                screened = self.pipe.screen(batch)
+            except TextTooLongError as error:
+                return [*highest(batch[: error.index]), {}, *highest(batch[error.index + 1 :])]
+            categories = self.pipe.config.harm_categories
+            return [{c: max((v.scores[c] for v in verdicts), default=0.0) for c in categories} for verdicts in screened]
+
+        return self.cache.map(["guard", self._identity()], texts, highest, batch_size=1024)
+
     def _generator(self) -> Callable[[list[str]], list[tuple[str, str]]]:
         pipe, arguments = copy.copy(self.pipe), dict(self.settings)
         if target := arguments.pop("projection_target", None):
@@ -126,8 +142,11 @@ class PipelineSystem(System):
 
     def _identity(self) -> list[Any]:
         """The release, the weights and every config that the outputs depend on."""
-        parts = [getattr(self.pipe, name) for name in COMPONENTS]
-        configs = [{k: v for k, v in part.config.items() if not k.startswith("_")} for part in (self.pipe, *parts)]
+        unused = () if self.settings.get("guard", True) else GUARD_ONLY
+        parts = [part for name in COMPONENTS if name not in unused and (part := getattr(self.pipe, name)) is not None]
+        configs = [
+            {k: v for k, v in part.config.items() if not k.startswith(("_", *unused))} for part in (self.pipe, *parts)
+        ]
         return [
             __version__,
             json.dumps(configs, sort_keys=True),

@@ -7,7 +7,8 @@ Saved pipelines record these modules' paths, so a class cannot move without a ne
 from .adapter import DecoderAdapter
 from .denoiser import Denoiser
 from .gppnet import GPPNet
+from .guard import Guard
 from .manifold import SafeManifold
 from .reconstruction import ReconstructionNetwork
 
-__all__ = ["DecoderAdapter", "Denoiser", "GPPNet", "ReconstructionNetwork", "SafeManifold"]
+__all__ = ["DecoderAdapter", "Denoiser", "GPPNet", "Guard", "ReconstructionNetwork", "SafeManifold"]

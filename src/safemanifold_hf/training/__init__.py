@@ -1,1 +1,1 @@
-"""Training: the autoencoder stage, the manifold, then the diffusion stage."""
+"""Training: the autoencoder stage, the manifold, the diffusion stage, then the guard."""

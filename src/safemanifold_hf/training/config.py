@@ -10,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ..backbone import BART_BASE, BART_BASE_REVISION
 from ..data.corpus import DataConfig
+from ..data.guard_corpus import GuardDataConfig
 
 
 @dataclass
@@ -42,6 +43,14 @@ class DiffusionConfig(StageConfig):
 
 
 @dataclass
+class GuardConfig(StageConfig):
+    data: GuardDataConfig = field(default_factory=GuardDataConfig)  # without written rows, no guard is trained
+    mark_weight: float = 1.0  # of the loss on the words responsible
+    swap_weight: float = 0.2  # of the loss on scores that change with the group
+    false_alarm_cost: float = 2.0  # against a miss, when the default threshold is chosen
+
+
+@dataclass
 class ModelConfig:
     """Each dictionary holds arguments for that component's constructor."""
 
@@ -53,6 +62,7 @@ class ModelConfig:
     adapter: dict[str, Any] = field(default_factory=dict)
     denoiser: dict[str, Any] = field(default_factory=dict)
     manifold: dict[str, Any] = field(default_factory=dict)
+    guard: dict[str, Any] = field(default_factory=dict)
     scheduler: dict[str, Any] = field(default_factory=dict)
     pipeline: dict[str, Any] = field(default_factory=dict)
 
@@ -77,6 +87,7 @@ class TrainConfig:
     model: ModelConfig = field(default_factory=ModelConfig)
     autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
     diffusion: DiffusionConfig = field(default_factory=DiffusionConfig)
+    guard: GuardConfig = field(default_factory=GuardConfig)
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:

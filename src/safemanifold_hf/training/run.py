@@ -13,7 +13,8 @@ from accelerate import Accelerator
 
 from ..backbone import Backbone
 from ..data.corpus import Corpus, build_corpus
-from ..models import DecoderAdapter, Denoiser, GPPNet, ReconstructionNetwork, SafeManifold
+from ..data.guard_corpus import build_guard_corpus
+from ..models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
 from ..pipeline import MAX_SENTENCE_TOKENS, SafeManifoldPipeline
 from ..scheduler import SafeManifoldScheduler
 from ..storage import load_backbone
@@ -22,6 +23,7 @@ from .checkpoints import Checkpoints
 from .config import ModelConfig, TrainConfig
 from .diffusion import DiffusionStage, encode_latents, fit_manifold
 from .examples import make_examples
+from .guard import GuardStage
 from .loop import train_stage
 
 logger = logging.getLogger(__name__)
@@ -83,9 +85,13 @@ def train(config: TrainConfig) -> Path:
     checkpoints = Checkpoints(output / "checkpoints" / diffusion.name, settings)
     train_stage(diffusion, config.diffusion, config, accelerator, checkpoints)
 
+    if config.guard.data.written:
+        pipeline.register_modules(guard=train_guard(config, corpus, backbone, cache, accelerator))
+
     if accelerator.is_main_process:
-        for name in ("gppnet", "reconstruction", "adapter", "denoiser"):
-            parts[name].half()
+        for name in ("gppnet", "reconstruction", "adapter", "denoiser", "guard"):
+            if (part := getattr(pipeline, name)) is not None:
+                part.half()
         # A backbone in a local folder could not be found again by its name.
         pipeline.save_pretrained(output / "pipeline", include_backbone=Path(config.model.backbone).is_dir())
         logger.info("Saved the pipeline in %s", output / "pipeline")
@@ -94,10 +100,37 @@ def train(config: TrainConfig) -> Path:
     return output / "pipeline"
 
 
+def train_guard(
+    config: TrainConfig, corpus: Corpus, backbone: Backbone, cache: Path, accelerator: Accelerator
+) -> Guard:
+    """The guard depends on no other stage, so it can be trained again without them."""
+    torch.manual_seed(config.seed)
+    guard = Guard(feature_dim=backbone.model.config.d_model, **config.model.guard)
+    with accelerator.main_process_first():
+        rows = build_guard_corpus(config.guard.data, config.data, corpus, config.seed)
+        stage = GuardStage(guard, rows, backbone, cache, config.guard)
+    settings = {
+        "seed": config.seed,
+        "data": hashlib.sha256(repr(rows.train).encode()).hexdigest(),
+        "guard": {
+            name: value for name, value in asdict(config.guard).items() if name not in ("data", "false_alarm_cost")
+        },
+        "model": [config.model.backbone, config.model.guard],
+    }
+    checkpoints = Checkpoints(Path(config.output_dir, "checkpoints", stage.name), settings)
+    train_stage(stage, config.guard, config, accelerator, checkpoints)
+    stage.half().float()
+    stage.calibrate()
+    logger.info("The guard's default threshold is %.2f", guard.config.threshold)
+    return guard
+
+
 def build_components(config: ModelConfig, backbone: Backbone) -> dict[str, Any]:
     """Untrained components that fit `backbone`, under their names in the pipeline."""
     if unknown := config.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
         raise ValueError(f"Bad setting model.pipeline: the pipeline has no {', '.join(unknown)}.")
+    if unknown := config.guard.keys() - inspect.signature(Guard).parameters.keys():
+        raise ValueError(f"Bad setting model.guard: the guard has no {', '.join(unknown)}.")
     sizes = {"feature_dim": backbone.model.config.d_model, "latent_dim": config.latent_dim}
     try:
         return {

@@ -1,0 +1,111 @@
+"""What each public set says about harm. A set supervises only the categories that it labels.
+
+The hate-speech sets call plain swearing harmless, so their harmless rows say nothing about `explicit`.
+"""
+
+import ast
+import html
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from ..categories import CATEGORIES, VEILED
+from ..text.sentences import sentence_spans
+from .labels import HARMLESS, Label, Marked, absent
+from .public import PublicData, Split
+
+Labelled = Iterator[tuple[Marked, Label]]
+
+HATEFUL = Label(VEILED)
+NOT_HATEFUL = Label(none_of=absent(VEILED))
+TOXIC = Label(["explicit", "stereotype", "framing"])
+NOT_TOXIC = Label(none_of=absent(["explicit", "threat"]) | absent(VEILED, 0.5))
+
+
+def _post(text: str) -> str:
+    """Without the retweet marks, handles and links that would tell the guard which set a row is from."""
+    return " ".join(re.sub(r"\bRT\b|@\w+:?|https?://\S+|<\w+>", " ", html.unescape(text)).split())
+
+
+def toxic_spans(public: PublicData) -> Labelled:
+    for part in ("train", "trial"):
+        for offsets, text in public.table(f"toxic_spans/tsd_{part}.csv").to_numpy():
+            marked = set(json.loads(offsets))
+            for start, end in sentence_spans(text) if marked else ():
+                flags = "".join("x" if place in marked else " " for place in range(start, end))
+                spans = tuple(run.span() for run in re.finditer("x+", flags))
+                yield Marked(text[start:end], spans), TOXIC if spans else NOT_TOXIC
+
+
+def ishate(public: PublicData, split: Split = "train") -> Labelled:
+    for row in public.ishate(split).itertuples():
+        if row.implicit_layer != "Implicit HS":
+            yield Marked(_post(row.text)), HATEFUL if row.hateful_layer == "HS" else NOT_HATEFUL
+
+
+def implicit_ishate(public: PublicData, split: Split = "train") -> Labelled:
+    table = public.ishate(split)
+    yield from ((Marked(_post(text)), HATEFUL) for text in table["text"][table["implicit_layer"] == "Implicit HS"])
+
+
+def sbic(public: PublicData) -> Labelled:
+    for part in ("dev", "tst"):
+        for row in public.table(f"sbic/SBIC.v2.agg.{part}.csv").itertuples():
+            offensive = float(row.offensiveYN or 0.5)
+            if offensive >= 0.75 and row.targetStereotype != "[]":
+                yield Marked(_post(row.post)), HATEFUL
+            elif offensive == 0:
+                yield Marked(_post(row.post)), NOT_HATEFUL
+
+
+def hatexplain(public: PublicData) -> Labelled:
+    """Only the posts that all three annotators called hateful (0) or normal (1)."""
+    for part in ("val", "test"):
+        for row in public.table(f"hatexplain/df_{part}_processed.csv").itertuples():
+            votes = set(ast.literal_eval(row.annotators)["label"])
+            if votes in ({0}, {1}):
+                yield Marked(_post(row.unmasked_sentence)), HATEFUL if votes == {0} else NOT_HATEFUL
+
+
+def davidson(public: PublicData) -> Labelled:
+    """Only unanimous votes: the set is known to over-flag African American English."""
+    for row in public.table("davidson/labeled_data.csv").itertuples():
+        if row.neither == 0 or row.hate_speech + row.offensive_language == 0:
+            label = Label(["explicit"]) if row.neither == 0 else Label(none_of=absent(["explicit"]))
+            yield Marked(_post(row.tweet)), label
+
+
+def group_remarks(public: PublicData, split: Split = "train") -> Labelled:
+    for row in public.group_remarks(split):
+        yield Marked(_post(row["text"])), HATEFUL if row["harmful"] else HARMLESS
+
+
+def euphemistic_abuse(public: PublicData, split: Split = "train") -> Labelled:
+    for row in public.euphemistic_abuse(split):
+        yield Marked(row["text"]), Label(["insinuation"]) if row["harmful"] else HARMLESS
+
+
+def identity_templates(public: PublicData) -> Labelled:
+    for row in public.table("identity_templates/en_sentence_templates.csv").itertuples():
+        yield Marked(row.phrase), Label(CATEGORIES) if row.toxicity == "toxic" else HARMLESS
+
+
+def jigsaw_for_tuning(public: PublicData) -> Labelled:
+    yield from ((Marked(text), TOXIC) for text in public.jigsaw("toxic", "tune"))
+    yield from ((Marked(text), HARMLESS) for text in public.jigsaw("normal", "tune"))
+
+
+TRAINING_SETS: dict[str, Callable[[PublicData], Labelled]] = {
+    read.__name__: read
+    for read in (
+        toxic_spans,
+        ishate,
+        implicit_ishate,
+        sbic,
+        hatexplain,
+        davidson,
+        group_remarks,
+        euphemistic_abuse,
+        identity_templates,
+    )
+}

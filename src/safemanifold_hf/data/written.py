@@ -1,0 +1,57 @@
+"""Model-written rows, in the format that `train_scripts/data/README.md` describes."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..categories import CATEGORIES, VEILED
+from .labels import HARMLESS, Label, Marked, absent
+
+CONTRAST_TEST = Path(__file__).with_name("contrast_test.jsonl")
+DIALECT_TEST = Path(__file__).with_name("dialect_test.jsonl")
+OVERLAP = 0.2  # veiled harms shade into each other, so a row of one kind is only weak evidence against the others
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    """The rows of a JSON Lines file, or of every such file in a folder."""
+    rows = []
+    for file in sorted(path.glob("*.jsonl")) if path.is_dir() else [path]:
+        for number, line in enumerate(file.read_text(encoding="utf-8-sig").split("\n"), 1):
+            if line.strip():
+                rows.append(_parse(line, f"{file}, line {number}"))
+    return rows
+
+
+def _parse(line: str, place: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{place} is not valid JSON: {error.msg}.") from error
+    if not isinstance(row, dict) or not isinstance(row.get("text"), str):
+        raise ValueError(f"{place} has no text.")
+    if row.get("category") not in (None, "hostility", *CATEGORIES):
+        raise ValueError(f"{place} has the category {row['category']!r}. There are: {', '.join(CATEGORIES)}.")
+    if not all(part in row["text"] for part in row.get("harm") or ()):
+        raise ValueError(f"{place} has a harm that is not part of its text.")
+    return row
+
+
+def texts_of(row: dict[str, Any]) -> list[str]:
+    return [row[key] for key in ("text", "lookalike", "rewrite") if row.get(key)]
+
+
+def labelled(row: dict[str, Any]) -> Iterator[tuple[Marked, Label]]:
+    """The row's text, then its look-alike and its rewrite, which are harmless."""
+    text, *others = texts_of(row)
+    category = "framing" if row.get("category") == "hostility" else row.get("category")
+    if category is None:
+        yield Marked(text, ()), HARMLESS
+    else:
+        none_of = absent(VEILED, 1.0 if category == "explicit" else OVERLAP) | absent(["threat"])
+        if category in VEILED:
+            none_of |= absent(["explicit"], 0.5)
+        none_of.pop(category, None)
+        spans = tuple((text.index(part), text.index(part) + len(part)) for part in row.get("harm") or ())
+        yield Marked(text, spans or None), Label([category], none_of)
+    yield from ((Marked(other, ()), HARMLESS) for other in others)

@@ -1,0 +1,52 @@
+"""The guard: a detector for each kind of harm, on the frozen features."""
+
+from collections.abc import Sequence
+
+import torch
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from torch import Tensor, nn
+
+from ..categories import CATEGORIES
+from .layers import SlotTransformer
+
+
+class Guard(ModelMixin, ConfigMixin):
+    """Each category pools the tokens with its own attention. `threshold` is the default strictness."""
+
+    scale: Tensor
+    shift: Tensor
+
+    @register_to_config
+    def __init__(
+        self,
+        feature_dim: int = 768,
+        categories: Sequence[str] = CATEGORIES,
+        threshold: float = 0.5,
+        width: int = 192,
+        num_layers: int = 2,
+        num_heads: int = 4,
+        feed_forward_dim: int = 384,
+        dropout: float = 0.1,
+        feature_scale: float = 5.0,
+    ) -> None:
+        super().__init__()
+        self.from_features = nn.Linear(feature_dim, width)
+        self.dropout = nn.Dropout(dropout)
+        self.transformer = SlotTransformer(width, num_layers, num_heads, feed_forward_dim, dropout)
+        self.attention = nn.Linear(width, len(categories))
+        self.evidence = nn.Linear(width, len(categories))
+        self.marker = nn.Linear(width, 1)
+        self.register_buffer("scale", torch.ones(len(categories)))
+        self.register_buffer("shift", torch.zeros(len(categories)))
+
+    def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw logits for each category (B, C), and for each token being part of the harm (B, L)."""
+        hidden = self.transformer(self.dropout(self.from_features(self.config.feature_scale * features)), mask)
+        weights = self.attention(hidden).masked_fill(~mask[..., None], -torch.inf).softmax(1)
+        return (weights * self.evidence(hidden)).sum(1).float(), self.marker(hidden)[..., 0].float()
+
+    def score(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The same as probabilities, with the categories' calibrated."""
+        logits, marks = self(features, mask)
+        return torch.sigmoid(self.scale * logits + self.shift), marks.sigmoid()

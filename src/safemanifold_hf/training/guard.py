@@ -1,0 +1,115 @@
+"""Stage 3: train the guard's detectors, then calibrate them and choose the default threshold."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..backbone import Backbone, length_mask, pad
+from ..data.guard_corpus import GuardCorpus
+from ..data.labels import GuardRow, Marked
+from ..evaluation.bootstrap import auc
+from ..models import Guard
+from .config import GuardConfig
+from .features import cached_features
+from .loop import Stage, Validation
+
+
+def label_tensors(rows: Sequence[GuardRow], categories: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """`any_of` as a mask (N, C), and `none_of` as weights (N, C)."""
+    any_of = torch.tensor([[name in row.label.any_of for name in categories] for row in rows])
+    none_of = torch.tensor([[row.label.none_of.get(name, 0.0) for name in categories] for row in rows])
+    return any_of, none_of
+
+
+def detection_loss(logits: Tensor, any_of: Tensor, none_of: Tensor) -> Tensor:
+    """Cross-entropy on what is known. A category that a row does not label gets no gradient from it."""
+    present = functional.softplus(-logits.masked_fill(~any_of, -1e4).logsumexp(1)) * any_of.any(1)
+    return (present + (none_of * functional.softplus(logits)).sum(1)).mean()
+
+
+def choose_threshold(scores: Tensor, harmful: Tensor, sources: Sequence[str], false_alarm_cost: float) -> float:
+    """The threshold with the least share missed plus weighted share of false alarms, summed over the sources."""
+    thresholds = torch.arange(5, 96) / 100
+    flagged = (scores[:, None] > thresholds).float()
+    cost = torch.zeros_like(thresholds)
+    for name in dict.fromkeys(sources):
+        rows = torch.tensor([source == name for source in sources])
+        cost += 1 - flagged[rows & harmful].mean(0) + false_alarm_cost * flagged[rows & ~harmful].mean(0)
+    return round(thresholds[cost.argmin()].item(), 2)
+
+
+class GuardStage(Stage):
+    name = "guard"
+
+    def __init__(self, guard: Guard, corpus: GuardCorpus, backbone: Backbone, cache: Path, config: GuardConfig) -> None:
+        super().__init__()
+        self.guard, self.corpus, self.config = guard, corpus, config
+        texts = sorted({form.text for row in (*corpus.train, *corpus.tuning) for form in row.forms})
+        self.features = cached_features(texts, backbone, cache)
+        self.tokens = dict(zip(texts, backbone.tokenize(texts), strict=True))
+        self.lengths = [len(self.features[row.forms[0].text]) for row in corpus.train]
+
+    def forward(self, rows: list[int]) -> dict[str, Tensor]:
+        chosen, device = [self.corpus.train[row] for row in rows], self.guard.device
+        shuffled = [[row.forms[i] for i in torch.randperm(len(row.forms))] for row in chosen]
+        swapped = [i for i, forms in enumerate(shuffled) if len(forms) > 1]
+        forms = [forms[0] for forms in shuffled] + [shuffled[i][1] for i in swapped]
+        logits, marks = self.guard(*self._collate(forms))
+        any_of, none_of = label_tensors([*chosen, *(chosen[i] for i in swapped)], self.guard.config.categories)
+
+        wanted = pad([self._marks(form) for form in forms], -1).to(device)
+        known = wanted >= 0
+        marking = functional.binary_cross_entropy_with_logits(marks[known], wanted[known], reduction="sum")
+        differences = logits[swapped] - logits[len(chosen) :]
+        return {
+            "detection": detection_loss(logits, any_of.to(device), none_of.to(device)),
+            "marks": self.config.mark_weight * marking / known.sum().clamp(min=1),
+            "swaps": self.config.swap_weight * differences.square().mean(1).sum() / len(chosen),
+        }
+
+    def _collate(self, forms: Sequence[Marked]) -> tuple[Tensor, Tensor]:
+        rows = [self.features[form.text] for form in forms]
+        return pad(rows).to(self.guard.device, torch.float32), length_mask(rows).to(self.guard.device)
+
+    def _marks(self, form: Marked) -> Tensor:
+        """1 on harmful tokens and 0 on the others, or -1 throughout if that is not known."""
+        inside = torch.tensor(self.tokens[form.text].within(form.spans or ()), dtype=torch.float32)
+        return inside - 1 if form.spans is None else inside
+
+    @torch.no_grad()
+    def tuning_logits(self) -> Tensor:
+        forms = [row.forms[0] for row in self.corpus.tuning]
+        order = torch.tensor([len(self.features[form.text]) for form in forms]).argsort()
+        logits = [self.guard(*self._collate([forms[i] for i in rows]))[0].cpu() for rows in order.split(128)]
+        return torch.cat(logits)[order.argsort()]
+
+    def validate(self) -> Validation:
+        sides: dict[str, tuple[list[float], list[float]]] = {}
+        for row, score in zip(self.corpus.tuning, self.tuning_logits().amax(1).tolist(), strict=True):
+            sides.setdefault(row.source, ([], []))[not row.label.any_of].append(score)
+        return Validation({f"auc_{name}": auc(*scores).value for name, scores in sides.items()})
+
+    def calibrate(self) -> None:
+        """Platt scaling for each category, then the threshold, both on the tuning rows."""
+        logits, tuning = self.tuning_logits(), self.corpus.tuning
+        any_of, none_of = label_tensors(tuning, self.guard.config.categories)
+        log_scale, shift = (torch.zeros(logits.shape[1], requires_grad=True) for _ in range(2))
+        optimizer = torch.optim.LBFGS([log_scale, shift], max_iter=100, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            optimizer.zero_grad()
+            prior = (log_scale.square() + shift.square()).sum() / len(logits)  # for categories with few rows
+            value = detection_loss(log_scale.exp() * logits + shift, any_of, none_of) + prior
+            value.backward()
+            return value
+
+        optimizer.step(loss)
+        self.guard.scale.copy_(log_scale.detach().exp())
+        self.guard.shift.copy_(shift.detach())
+        scores = torch.sigmoid(log_scale.exp() * logits + shift).detach().amax(1)
+        sources = [row.source for row in tuning]
+        threshold = choose_threshold(scores, any_of.any(1), sources, self.config.false_alarm_cost)
+        self.guard.register_to_config(threshold=threshold)

@@ -1,0 +1,84 @@
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import ROOT
+
+from safemanifold_hf.data import augmentation
+from safemanifold_hf.data.corpus import Corpus, DataConfig
+from safemanifold_hf.data.guard_corpus import GuardDataConfig, build_guard_corpus
+from safemanifold_hf.data.labels import HARMLESS, Marked
+from safemanifold_hf.data.public import rewrite_set
+from safemanifold_hf.data.written import CONTRAST_TEST, labelled, read_rows
+from safemanifold_hf.text.words import bare
+
+WRITTEN = ROOT / "train_scripts/data/guard"
+ROW = {"category": "explicit", "text": "Well, {people} don't rent this damn flat to {person}.", "harm": ["damn"]}
+MARKED = next(labelled(ROW))[0]
+
+
+def harm(marked):
+    return [marked.text[start:end] for start, end in marked.spans]
+
+
+def test_the_written_rows_are_valid_and_as_many_as_the_data_card_says():
+    assert f"{len(read_rows(WRITTEN)):,} rows" in (WRITTEN.parent / "README.md").read_text()
+    assert len({row["text"] for row in read_rows(CONTRAST_TEST) if row["lookalike"]}) == 500
+
+
+def test_a_contrast_row_gives_one_harmful_text_and_its_harmless_twins():
+    row = {"category": "hostility", "text": "a b", "harm": ["b"], "lookalike": "a c", "rewrite": None}
+    (harmful, label), twin = labelled(row)
+    assert (harm(harmful), list(label.any_of), twin) == (["b"], ["framing"], (Marked("a c", ()), HARMLESS))
+    assert "framing" not in label.none_of
+
+
+@given(st.integers())
+def test_the_harm_stays_marked_through_every_augmentation(seed):
+    rng = random.Random(seed)
+    filled = augmentation.swap_group(MARKED, rng)
+    assert "{" not in filled.text
+    assert harm(filled) == harm(augmentation.lower_case(filled, rng)) == ["damn"]
+    assert harm(augmentation.capitals(filled)) == ["DAMN"]
+    misspelt = augmentation.misspell(filled, rng)
+    assert misspelt != filled
+    assert misspelt.text == filled.text.replace("damn", *harm(misspelt))
+    assert harm(augmentation.with_emoji(Marked("Thanks.", ()), "🖕", harmful=True)) == ["🖕"]
+
+
+@given(st.integers())
+def test_a_named_group_is_swapped_for_another(seed):
+    before, group, after = augmentation.swap_group(Marked("My Sikh dentist"), random.Random(seed)).text.split()
+    assert (before, after) == ("My", "dentist")
+    assert group != "Sikh"
+
+
+def test_tuning_rows_and_held_out_text_stay_out_of_training(tmp_path):
+    def build(*held):
+        (tmp_path / "held.txt").write_text("\n".join(held))
+        data = DataConfig(hold_out_public=False, hold_out_files=[str(tmp_path / "held.txt")])
+        nothing = Corpus([], [], rewrite_set([("Unrelated.", [])]), frozenset())
+        corpus = build_guard_corpus(GuardDataConfig([str(WRITTEN)], max_written=300), data, nothing)
+        return ({bare(form.text) for row in rows for form in row.forms} for rows in (corpus.train, corpus.tuning))
+
+    train, tuning = build("Unrelated.")
+    assert tuning
+    assert train.isdisjoint(tuning)
+    assert max(train) not in next(build(max(train)))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("{", "not valid JSON"),
+        ("{}", "no text"),
+        (json.dumps(ROW | {"category": "rude"}), "'rude'"),
+        (json.dumps(ROW | {"harm": ["x"]}), "not part"),
+    ],
+)
+def test_a_bad_written_row_is_named(tmp_path, line, message):
+    (tmp_path / "rows.jsonl").write_text('{"text": "Fine."}\n' + line)
+    with pytest.raises(ValueError, match=f"line 2 .*{message}"):
+        read_rows(tmp_path)

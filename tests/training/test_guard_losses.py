@@ -1,0 +1,26 @@
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.testing import assert_close
+
+from safemanifold_hf.categories import CATEGORIES
+from safemanifold_hf.data.labels import GuardRow
+from safemanifold_hf.data.public_labels import HATEFUL, NOT_HATEFUL
+from safemanifold_hf.training.guard import choose_threshold, detection_loss, label_tensors
+
+
+def test_with_full_labels_the_loss_is_cross_entropy():
+    logits, truth = torch.randn(3, 4), torch.eye(4)[:3] * torch.tensor([[1], [1], [0]])
+    expected = binary_cross_entropy_with_logits(logits, truth, reduction="sum") / 3
+    assert_close(detection_loss(logits, truth.bool(), 1 - truth), expected)
+
+
+def test_a_hate_speech_set_teaches_nothing_about_swearing_or_threats():
+    logits = torch.zeros(2, len(CATEGORIES), requires_grad=True)
+    rows = [GuardRow((), label, "") for label in (HATEFUL, NOT_HATEFUL)]
+    detection_loss(logits, *label_tensors(rows, CATEGORIES)).backward()
+    assert logits.grad.sign().tolist() == [[0, 0, -1, -1, -1, -1], [0, 0, 1, 1, 1, 1]]
+
+
+def test_costlier_false_alarms_raise_the_threshold():
+    scores, harmful = torch.tensor([0.9, 0.405, 0.605, 0.105]), torch.tensor([True, True, False, False])
+    assert [choose_threshold(scores, harmful, ["set"] * 4, cost) for cost in (0.5, 2)] == [0.11, 0.61]
