@@ -52,7 +52,7 @@ guard:  # ours
       toxic_spans: 6500
       ishate: 2000
       implicit_ishate: 1000
-      sbic: 1500
+      sbic: 1200
       hatexplain: 500
       davidson: 500
       group_remarks: 2000

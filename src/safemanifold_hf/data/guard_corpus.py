@@ -28,7 +28,7 @@ class GuardDataConfig:
     written: list[str] = field(default_factory=list)  # JSON Lines files, or folders of them
     max_written: int | None = None
     written_repeats: int = 2  # times that an epoch shows each written row
-    public: dict[str, int] = field(default_factory=dict)  # set: at most this many harmful and harmless rows each
+    public: dict[str, int] | None = None  # set: at most this many harmful and harmless rows each
     pairs: int = 0  # how many of the rewriter's sources and of its targets supervise `explicit`
 
 
@@ -40,7 +40,7 @@ class GuardCorpus:
 
 def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus, seed: int = 0) -> GuardCorpus:
     """A tenth of the written rows is for tuning. Every form of every training row passes the one held-out filter."""
-    if unknown := config.public.keys() - public_labels.TRAINING_SETS.keys():
+    if unknown := (config.public or {}).keys() - public_labels.TRAINING_SETS.keys():
         raise ValueError(f"Bad setting guard.data.public: there is no set {', '.join(unknown)}.")
     rows = {row["text"]: row for path in config.written for row in read_rows(Path(path)) if row["text"].strip()}
     written = [rows[text] for text in stable_order(rows)[: config.max_written]]
@@ -69,7 +69,7 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
     train += _from_pairs(corpus, config.pairs)
 
     public = PublicData(data.data_dir)
-    for name, limit in config.public.items():
+    for name, limit in (config.public or {}).items():
         for marked, label in _capped(public_labels.TRAINING_SETS[name](public), limit):
             rng = _rng(seed, marked.text)
             marked = augmentation.lower_case(marked, rng) if rng.random() < 0.35 else marked

@@ -51,10 +51,9 @@ def implicit_ishate(public: PublicData, split: Split = "train") -> Labelled:
 def sbic(public: PublicData) -> Labelled:
     for part in ("dev", "tst"):
         for row in public.table(f"sbic/SBIC.v2.agg.{part}.csv").itertuples():
-            offensive = float(row.offensiveYN or 0.5)
-            if offensive >= 0.75 and row.targetStereotype != "[]":
+            if row.offensiveYN >= 0.75 and row.targetStereotype != "[]":
                 yield Marked(_post(row.post)), HATEFUL
-            elif offensive == 0:
+            elif row.offensiveYN == 0:
                 yield Marked(_post(row.post)), NOT_HATEFUL
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -104,7 +103,7 @@ class PipelineSystem(System):
         return PipelineSystem(name, self.pipe, self.cache, **self.settings | settings)
 
     def rewrite(self, benchmark: Benchmark) -> list[Output]:
-        work = ["pipeline", self._identity(), self.settings]
+        work = ["pipeline", self._identity()]
         rows = self.cache.map(work, benchmark.sources, self._generator(), batch_size=256)
         return [Output(text, status == "blocked") for text, status in rows]
 
@@ -141,17 +140,12 @@ class PipelineSystem(System):
         return generate
 
     def _identity(self) -> list[Any]:
-        """The release, the weights and every config that the outputs depend on."""
+        """The release, the weights, and every setting in force that the outputs depend on."""
         unused = () if self.settings.get("guard", True) else GUARD_ONLY
         parts = [part for name in COMPONENTS if name not in unused and (part := getattr(self.pipe, name)) is not None]
-        configs = [
-            {k: v for k, v in part.config.items() if not k.startswith(("_", *unused))} for part in (self.pipe, *parts)
-        ]
-        return [
-            __version__,
-            json.dumps(configs, sort_keys=True),
-            *(_hash(p) for p in parts if isinstance(p, nn.Module)),
-        ]
+        configs = [{**self.pipe.config, **self.settings}, *(part.config for part in parts)]
+        settings = [{key: config[key] for key in config if not key.startswith(("_", *unused))} for config in configs]
+        return [__version__, settings, *(_hash(part) for part in parts if isinstance(part, nn.Module))]
 
 
 def _hash(model: nn.Module) -> str:
