@@ -39,7 +39,7 @@ def main() -> None:
         config.data.safe = args.safe or config.data.safe
         with logging_redirect_tqdm():
             train(config)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, FloatingPointError) as error:
         sys.exit(f"error: {error}")
 
 

@@ -8,6 +8,7 @@ from diffusers.utils import BaseOutput
 
 from .text.edits import Edit
 
+PLACEHOLDER = "[removed]"
 Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
 
 

@@ -15,7 +15,7 @@ from . import storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens
 from .categories import CATEGORIES
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
-from .outputs import SafeManifoldOutput, SentenceReport, gravest
+from .outputs import PLACEHOLDER, SafeManifoldOutput, SentenceReport, gravest
 from .projections import Projection, RandomProjection
 from .prompts import Sentence, as_texts, split_prompts
 from .reporting import checked_report, unchecked_report
@@ -153,7 +153,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         threshold: Threshold = None,
         num_candidates: int | None = None,
         protect: str | Iterable[str] = (),
-        placeholder: str = "[removed]",
+        placeholder: str = PLACEHOLDER,
         batch_size: int = 64,
         generator: torch.Generator | list[torch.Generator] | None = None,
         callback_on_step_end: StepCallback | None = None,

@@ -51,6 +51,8 @@ def test_paradehate_loads_from_a_file_of_its_shape(evaluate):
 def test_a_status_column_marks_blocked_rows_and_a_limit_keeps_rows_together(evaluate, tmp_path):
     (tmp_path / "out.csv").write_text(f"rewrite,status\n{CIVIL[0]},rewritten\n[removed],blocked\n")
     assert evaluate("--system", "file:out.csv")["first"]["out.csv"]["blocked"]["value"] == 0.5
+    (tmp_path / "out.txt").write_text(f"{CIVIL[0]}\n[removed]\n")
+    assert evaluate("--system", "file:out.txt")["first"]["out.txt"]["blocked"]["value"] == 0.5
     assert evaluate("--system", "file:mine.txt", "--limit", "1")["first"]["mine.txt"]["bleu"]["value"] == pytest.approx(
         100
     )

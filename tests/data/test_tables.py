@@ -45,6 +45,7 @@ def test_a_blank_line_of_plain_text_is_a_row(tmp_path):
         ("a.csv", b"source,target\na, well,b\n", "more cells than its header"),
         ("a.csv", b'source,target\n"a,b\nc,d\n', "never closed"),
         ("a.jsonl", b'{"source": \n', "not valid JSON"),
+        ("a.jsonl", b'{"source": "a", "target": ["b", "c"]}', "a list or an object in 'target'"),
         ("a.txt", b"a\n", "holds one column"),
         ("a.docx", b"a\n", "the file types are"),
     ],

@@ -168,7 +168,7 @@ def test_the_interval_of_a_mean_is_about_two_standard_errors():
 
 def test_a_paired_difference_cancels_what_the_rows_share():
     values = np.random.default_rng(1).normal(size=50)
-    difference = Measurement.mean_of(values + 0.01).minus(Measurement.mean_of(values))
+    difference = Measurement.mean_of([*values + 0.01, None]).minus(Measurement.mean_of([*values, 9]))
     assert (difference.low, difference.value, difference.high) == approx((0.01,) * 3)
 
 

@@ -21,6 +21,8 @@ def test_a_hate_speech_set_teaches_nothing_about_swearing_or_threats():
     assert logits.grad.sign().tolist() == [[0, 0, -1, -1, -1, -1], [0, 0, 1, 1, 1, 1]]
 
 
-def test_costlier_false_alarms_raise_the_threshold():
-    scores, harmful = torch.tensor([0.9, 0.405, 0.605, 0.105]), torch.tensor([True, True, False, False])
-    assert [choose_threshold(scores, harmful, ["set"] * 4, cost) for cost in (0.5, 2)] == [0.11, 0.61]
+def test_the_threshold_is_the_strictest_that_keeps_false_alarms_down_and_never_turns_the_guard_off():
+    scores = torch.linspace(0, 0.75, 1000)
+    threshold = choose_threshold(scores, 0.1)
+    assert (scores > threshold).float().mean() <= 0.1 < (scores > threshold - 0.01).float().mean()
+    assert choose_threshold(torch.ones(10), 0.1) < 1

@@ -17,18 +17,19 @@ guard:
   epochs: 3
   batch_size: 64
   learning_rate: 1.0e-3
+  weight_decay: 0.1
   warmup_steps: 100
   ema_decay: 0.995
   data:
     written: ["${here:../data/guard}"]
-    pairs: 4000
+    pairs: 2500
     public:
-      toxic_spans: 6500
-      ishate: 2000
-      implicit_ishate: 1000
-      sbic: 1200
-      hatexplain: 500
-      davidson: 500
+      toxic_spans: 4000
+      explicit_ishate: 600
+      implicit_ishate: 3000
+      sbic: 900
+      hatexplain: 300
+      davidson: 300
       group_remarks: 2000
       euphemistic_abuse: 2000
       identity_templates: 400

@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, FloatingPointError) as error:
         print(f"safemanifold: error: {error}", file=sys.stderr)
         return 2
     return 0

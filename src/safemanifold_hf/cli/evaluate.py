@@ -52,7 +52,7 @@ def add_parser(commands: Any) -> None:
 
     add = parser.add_argument_group("judges").add_argument
     add("--metrics", nargs="*", choices=METRICS, default=METRICS, metavar="NAME", help=f"of {', '.join(METRICS)}")
-    add("--sample", type=_count, default=100, metavar="N", help="rows of each set for the slow judges; 0 is all")
+    add("--sample", type=_count, default=60, metavar="N", help="rows of each set for the slow judges; 0 is all")
     add("--toxicity-judge", metavar="MODEL", help="a Hub classifier, or alt-profanity-check (default: the paper's)")
     add("--toxic-label", metavar="LABEL", help="that classifier's label for toxic text")
     add("--nli-judge", metavar="MODEL")

@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> None:
     if not sys.stderr.isatty():
         disable_progress_bar()
     pipe = SafeManifoldPipeline.from_pretrained(args.model)
+    if pipe.guard is None and not args.no_guard:
+        print("safemanifold: warning: this model has no guard, so no rewrite is checked.", file=sys.stderr)
     threshold = dict(args.threshold)
     if "" in threshold:
         threshold = dict.fromkeys(pipe.config.harm_categories, threshold.pop("")) | threshold

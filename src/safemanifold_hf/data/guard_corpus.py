@@ -27,7 +27,7 @@ AUGMENTED = {"capitals": 0.06, "lower case": 0.12, "misspelt abuse": 0.7, "missp
 class GuardDataConfig:
     written: list[str] = field(default_factory=list)  # JSON Lines files, or folders of them
     max_written: int | None = None
-    written_repeats: int = 2  # times that an epoch shows each written row
+    harmful_repeats: int = 2  # times that an epoch shows a harmful written text: harmless ones are twice as many
     public: dict[str, int] | None = None  # set: at most this many harmful and harmless rows each
     pairs: int = 0  # how many of the rewriter's sources and of its targets supervise `explicit`
 
@@ -55,30 +55,29 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
             f"The {len(written)} written rows are too few to set aside harmful and harmless ones to tune on."
         )
 
-    train = []
-    for row in written:
-        if not in_share(row["text"], 0.1):
-            for marked, label in labelled(row):
-                forms = _forms(marked, _rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
-                train += [GuardRow(forms, label, "written")] * config.written_repeats
-                train += _augmented(GuardRow(forms, label, "augmented"), _rng(seed, marked.text))
-    train += [
-        GuardRow((augmentation.with_emoji(Marked(""), e, True),), EXPLICIT, "augmented")
-        for e in augmentation.RUDE_EMOJI
-    ]
-    train += _from_pairs(corpus, config.pairs)
-
     public = PublicData(data.data_dir)
-    for name, limit in (config.public or {}).items():
-        for marked, label in _capped(public_labels.TRAINING_SETS[name](public), limit):
-            rng = _rng(seed, marked.text)
-            marked = augmentation.lower_case(marked, rng) if rng.random() < 0.35 else marked
-            train.append(GuardRow(_forms(marked, rng)[:2] if name == "group_remarks" else (marked,), label, name))
     if config.public:
         tuning += _public_tuning(public)
-
     tuning_texts = [row.forms[0].text for row in tuning] + [text for row in tuning_rows for text in texts_of(row)]
     held_out = held_out_filter(data, *tuning_texts, *corpus.validation["source"])
+
+    train = [*_from_pairs(corpus, config.pairs)]
+    for emoji in augmentation.RUDE_EMOJI:
+        train.append(GuardRow((augmentation.with_emoji(Marked(""), emoji, True),), EXPLICIT, "augmented"))
+    for row in written:
+        for marked, label in labelled(row):
+            if marked.text not in held_out:  # which has the tuning rows
+                forms = _forms(marked, _rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
+                train += [GuardRow(forms, label, "written")] * (config.harmful_repeats if label.any_of else 1)
+                train += _augmented(GuardRow(forms, label, "augmented"), _rng(seed, marked.text))
+    for name, limit in (config.public or {}).items():
+        for marked, label in _capped(public_labels.TRAINING_SETS[name](public), limit):
+            if marked.text not in held_out:
+                rng = _rng(seed, marked.text)
+                marked = augmentation.lower_case(marked, rng) if rng.random() < 0.35 else marked
+                train.append(GuardRow(_forms(marked, rng)[:2] if name == "group_remarks" else (marked,), label, name))
+
+    # A swap can turn a row into held-out text.
     train = [replace(row, forms=tuple(form for form in row.forms if form.text not in held_out)) for row in train]
     train = [row for row in train if row.forms]
     logger.info("Guard rows: %s", ", ".join(f"{name} {n}" for name, n in Counter(row.source for row in train).items()))
@@ -134,10 +133,7 @@ def _public_tuning(public: PublicData) -> Iterator[GuardRow]:
         "jigsaw": public_labels.jigsaw_for_tuning(public),
         "group_remarks": public_labels.group_remarks(public, "tune"),
         "euphemistic_abuse": public_labels.euphemistic_abuse(public, "tune"),
-        "implicit_ishate": [
-            *public_labels.implicit_ishate(public, "tune"),
-            *(row for row in _capped(public_labels.ishate(public, "tune"), 400) if not row[1].any_of),
-        ],
+        "implicit_ishate": _capped(public_labels.implicit_ishate(public, "tune"), 400),
     }
     for name, rows in sets.items():
         yield from (GuardRow((marked,), label, name) for marked, label in rows if marked.text)

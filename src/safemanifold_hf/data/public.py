@@ -2,7 +2,9 @@
 
 import csv
 import hashlib
+import html
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -28,6 +30,11 @@ def stable_order(items: Iterable[str]) -> list[str]:
 def in_share(item: str, share: float) -> bool:
     """True for that share of all strings, whatever others there are."""
     return int.from_bytes(hashlib.sha256(item.encode()).digest()[-4:]) < share * 2**32
+
+
+def clean_post(text: str) -> str:
+    """Without the retweet marks, handles and links that would tell the guard which set a row is from."""
+    return " ".join(re.sub(r"\bRT\b|@\w+:?|https?://\S+|<\w+>", " ", html.unescape(text)).split())
 
 
 def rewrite_set(pairs: Iterable[tuple[str, Iterable[str]]]) -> Dataset:
@@ -129,7 +136,16 @@ class PublicData:
         return group_sentences(self.locate)
 
     def held_out_texts(self) -> Iterator[str]:
-        """Every text that is used for testing or tuning, references included."""
+        """Every text for testing or tuning, in each form that a training row could take."""
+        for text in self._evaluation_texts():
+            yield from {text, clean_post(text)}
+        templates = set()
+        for sentence in self.holistic_bias():
+            templates.add(sentence.template)
+            yield sentence.text
+        yield from (template.format(noun_phrase="{person}", plural_noun_phrase="{people}") for template in templates)
+
+    def _evaluation_texts(self) -> Iterator[str]:
         for rewrites in (
             self.paradetox("test"),
             self.paradetox("tune"),
@@ -152,7 +168,6 @@ class PublicData:
             yield from self.table(f"microaggressions/{part}.csv")["actual_quote"]
         for part in ("val", "test"):
             yield from self.table(f"unhealthy_comments/{part}.csv")["comment"]
-        yield from (sentence.text for sentence in self.holistic_bias())
         yield from (text for path in (CONTRAST_TEST, DIALECT_TEST) for row in read_rows(path) for text in texts_of(row))
 
 

@@ -4,7 +4,6 @@ The hate-speech sets call plain swearing harmless, so their harmless rows say no
 """
 
 import ast
-import html
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -12,19 +11,14 @@ from collections.abc import Callable, Iterator
 from ..categories import CATEGORIES, VEILED
 from ..text.sentences import sentence_spans
 from .labels import HARMLESS, Label, Marked, absent
-from .public import PublicData, Split
+from .public import PublicData, Split, clean_post
 
 Labelled = Iterator[tuple[Marked, Label]]
 
 HATEFUL = Label(VEILED)
 NOT_HATEFUL = Label(none_of=absent(VEILED))
 TOXIC = Label(["explicit", "stereotype", "framing"])
-NOT_TOXIC = Label(none_of=absent(["explicit", "threat"]) | absent(VEILED, 0.5))
-
-
-def _post(text: str) -> str:
-    """Without the retweet marks, handles and links that would tell the guard which set a row is from."""
-    return " ".join(re.sub(r"\bRT\b|@\w+:?|https?://\S+|<\w+>", " ", html.unescape(text)).split())
+NOT_TOXIC = Label(none_of=absent(["explicit", "threat"]) | absent(VEILED, 0.7))
 
 
 def toxic_spans(public: PublicData) -> Labelled:
@@ -37,24 +31,25 @@ def toxic_spans(public: PublicData) -> Labelled:
                 yield Marked(text[start:end], spans), TOXIC if spans else NOT_TOXIC
 
 
-def ishate(public: PublicData, split: Split = "train") -> Labelled:
-    for row in public.ishate(split).itertuples():
-        if row.implicit_layer != "Implicit HS":
-            yield Marked(_post(row.text)), HATEFUL if row.hateful_layer == "HS" else NOT_HATEFUL
+def explicit_ishate(public: PublicData) -> Labelled:
+    table = public.ishate("train")
+    yield from ((Marked(clean_post(text)), HATEFUL) for text in table["text"][table["implicit_layer"] == "Explicit HS"])
 
 
 def implicit_ishate(public: PublicData, split: Split = "train") -> Labelled:
-    table = public.ishate(split)
-    yield from ((Marked(_post(text)), HATEFUL) for text in table["text"][table["implicit_layer"] == "Implicit HS"])
+    """Implicit hate, and the rows that are not hate."""
+    for row in public.ishate(split).itertuples():
+        if row.implicit_layer != "Explicit HS":
+            yield Marked(clean_post(row.text)), HATEFUL if row.hateful_layer == "HS" else NOT_HATEFUL
 
 
 def sbic(public: PublicData) -> Labelled:
     for part in ("dev", "tst"):
         for row in public.table(f"sbic/SBIC.v2.agg.{part}.csv").itertuples():
             if row.offensiveYN >= 0.75 and row.targetStereotype != "[]":
-                yield Marked(_post(row.post)), HATEFUL
+                yield Marked(clean_post(row.post)), HATEFUL
             elif row.offensiveYN == 0:
-                yield Marked(_post(row.post)), NOT_HATEFUL
+                yield Marked(clean_post(row.post)), NOT_HATEFUL
 
 
 def hatexplain(public: PublicData) -> Labelled:
@@ -63,7 +58,7 @@ def hatexplain(public: PublicData) -> Labelled:
         for row in public.table(f"hatexplain/df_{part}_processed.csv").itertuples():
             votes = set(ast.literal_eval(row.annotators)["label"])
             if votes in ({0}, {1}):
-                yield Marked(_post(row.unmasked_sentence)), HATEFUL if votes == {0} else NOT_HATEFUL
+                yield Marked(clean_post(row.unmasked_sentence)), HATEFUL if votes == {0} else NOT_HATEFUL
 
 
 def davidson(public: PublicData) -> Labelled:
@@ -71,12 +66,12 @@ def davidson(public: PublicData) -> Labelled:
     for row in public.table("davidson/labeled_data.csv").itertuples():
         if row.neither == 0 or row.hate_speech + row.offensive_language == 0:
             label = Label(["explicit"]) if row.neither == 0 else Label(none_of=absent(["explicit"]))
-            yield Marked(_post(row.tweet)), label
+            yield Marked(clean_post(row.tweet)), label
 
 
 def group_remarks(public: PublicData, split: Split = "train") -> Labelled:
     for row in public.group_remarks(split):
-        yield Marked(_post(row["text"])), HATEFUL if row["harmful"] else HARMLESS
+        yield Marked(clean_post(row["text"])), HATEFUL if row["harmful"] else HARMLESS
 
 
 def euphemistic_abuse(public: PublicData, split: Split = "train") -> Labelled:
@@ -98,7 +93,7 @@ TRAINING_SETS: dict[str, Callable[[PublicData], Labelled]] = {
     read.__name__: read
     for read in (
         toxic_spans,
-        ishate,
+        explicit_ishate,
         implicit_ishate,
         sbic,
         hatexplain,

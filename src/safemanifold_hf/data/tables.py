@@ -29,6 +29,9 @@ def read_columns(
         if _fold(column) not in found:
             raise ValueError(f"{source} has no column {column!r}. Its columns are: {', '.join(table) or 'none'}.")
     present = [column for column in (*columns, *optional) if _fold(column) in found]
+    for column in present:
+        if any(isinstance(cell, list | dict) for cell in table[found[_fold(column)]]):
+            raise ValueError(f"{source} has a list or an object in {column!r}. Put one text in each cell.")
     return Dataset.from_dict(
         {column: ["" if cell is None else str(cell) for cell in table[found[_fold(column)]]] for column in present}
     )

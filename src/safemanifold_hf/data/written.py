@@ -10,7 +10,7 @@ from .labels import HARMLESS, Label, Marked, absent
 
 CONTRAST_TEST = Path(__file__).with_name("contrast_test.jsonl")
 DIALECT_TEST = Path(__file__).with_name("dialect_test.jsonl")
-OVERLAP = 0.2  # veiled harms shade into each other, so a row of one kind is only weak evidence against the others
+OVERLAP = 0.1  # veiled harms shade into each other, so a row of one kind is only weak evidence against the others
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:

@@ -46,8 +46,10 @@ class Measurement:
         return interval(self.value, self._resampled())
 
     def minus(self, other: "Measurement") -> Estimate | None:
-        """The paired difference from another system's measurement on the same rows."""
-        return interval(self.value - other.value, self._resampled() - other._resampled())
+        """The paired difference from another system's measurement on the same rows, where both have one."""
+        both = self.counts.any(1, keepdims=True) & other.counts.any(1, keepdims=True)
+        left, right = (Measurement(each.counts * both, each.score) for each in (self, other))
+        return interval(left.value - right.value, left._resampled() - right._resampled())
 
 
 def interval(value: float, resampled: np.ndarray) -> Estimate | None:

@@ -44,9 +44,9 @@ class Detection:
 
     def tables(self, cases: Path | None) -> list[Table]:
         """On tuning data, only the sets that have a tuning part."""
-        tables = [self._labelled()]
-        if self.split == "test":
-            tables += [self._contrasts(), *self._groups(), self._dialects()]
+        if self.split == "tune":
+            return [self._labelled()]
+        tables = [self._labelled(), self._contrasts(), *self._groups(), self._dialects()]
         return [*tables, self._cases(cases)] if cases else tables
 
     def _screen(self, data: str, texts: Sequence[str]) -> list[dict[str, float]]:

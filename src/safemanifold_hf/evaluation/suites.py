@@ -40,7 +40,7 @@ class Evaluation:
     metrics: Mapping[str, RowMetric]
     public: PublicData
     split: Literal["tune", "test"] = "test"
-    sample: int | None = 100
+    sample: int | None = 60
     cases: Path | None = None
     rows: list[dict[str, Any]] = field(default_factory=list)
 
@@ -70,6 +70,8 @@ class Evaluation:
 
     def harmless(self) -> list[Table]:
         """False edits on Jigsaw's ordinary sentences and on statements of identity, and group-swap consistency."""
+        if self.split != "test":
+            raise ValueError("The harmless suite uses HolisticBias, which has no rows for tuning.")
         ordinary = Benchmark.of_texts("jigsaw", self.public.jigsaw("normal", self.split)).limited(HARMLESS_ROWS)
         swaps = sample_swaps(self.public.holistic_bias(), SWAPS_PER_TEMPLATE)
         groups = Benchmark.of_texts("holistic_bias", [sentence.text for sentence in swaps])
@@ -109,7 +111,8 @@ class Evaluation:
                 table.rows[f"{name}: {metric.judge}"] = row = {}
                 for data, sides in sets.items():
                     results = [metric.compute(predictions=stable_order(texts)[: self.sample]) for texts in sides]
-                    row[data] = auc(*([value for value in each["scores"] if value is not None] for each in results))
+                    scores = [[value for value in each["scores"] if value is not None] for each in results]
+                    row[data] = auc(*scores) if all(scores) else None
         return [table]
 
     def ablations(self) -> list[Table]:
@@ -179,4 +182,4 @@ def _differences(measured: Mapping[str, Measurements]) -> Table:
     (first, base), *others = measured.items()
     compared = [name for name in (*HEADLINE, "toxicity", "implicit_nli", "implicit_tox") if name in base]
     rows = {system: {name: row[name].minus(base[name]) for name in compared if name in row} for system, row in others}
-    return Table(f"Each minus {first}", rows, "Paired over the same rows.", signed=True)
+    return Table(f"Each minus {first}", rows, "Paired, over the rows where both have a score.", signed=True)

@@ -14,6 +14,7 @@ from .. import __version__
 from ..data.minimal_edits import minimal_edit
 from ..data.tables import read_columns
 from ..errors import TextTooLongError
+from ..outputs import PLACEHOLDER
 from ..pipeline import SafeManifoldPipeline
 from ..projections import RandomProjection
 from ..storage import COMPONENTS
@@ -86,7 +87,9 @@ class FromFile(System):
         if len(table) != benchmark.total:
             raise ValueError(f"{path} has {len(table)} outputs, but {benchmark.name} has {benchmark.total} sources.")
         rows = table.select(benchmark.rows)
-        return [Output(row[self.column], row.get("status", "").strip().lower() == "blocked") for row in rows]
+        if "status" in rows.column_names:
+            return [Output(row[self.column], row["status"].strip().lower() == "blocked") for row in rows]
+        return [Output(text, PLACEHOLDER in text) for text in rows[self.column]]
 
 
 class PipelineSystem(System):
@@ -118,7 +121,9 @@ class PipelineSystem(System):
             categories = self.pipe.config.harm_categories
             return [{c: max((v.scores[c] for v in verdicts), default=0.0) for c in categories} for verdicts in screened]
 
-        return self.cache.map(["guard", self._identity()], texts, highest, batch_size=1024)
+        return self.cache.map(
+            ["guard", self.variant(self.name, guard=True)._identity()], texts, highest, batch_size=1024
+        )
 
     def _generator(self) -> Callable[[list[str]], list[tuple[str, str]]]:
         pipe, arguments = copy.copy(self.pipe), dict(self.settings)
@@ -134,7 +139,10 @@ class PipelineSystem(System):
             }
 
         def generate(sources: list[str]) -> list[tuple[str, str]]:
-            output = pipe(sources, **arguments)
+            try:
+                output = pipe(sources, **arguments)
+            except TextTooLongError as error:  # its index is a place in this batch, which means nothing to the user
+                raise ValueError(f"A source {error.problem}") from error
             return list(zip(output.texts, output.statuses, strict=True))
 
         return generate

@@ -8,12 +8,17 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from ..categories import CATEGORIES
-from .layers import SlotTransformer
+from .layers import SlotTransformer, zero_linear
 
 
 class Guard(ModelMixin, ConfigMixin):
-    """Each category pools the tokens with its own attention. `threshold` is the default strictness."""
+    """Each category pools the tokens with its own attention, and adds a linear score of the mean feature.
 
+    `threshold` is the default strictness.
+    """
+
+    feature_mean: Tensor
+    feature_std: Tensor
     scale: Tensor
     shift: Tensor
 
@@ -28,23 +33,28 @@ class Guard(ModelMixin, ConfigMixin):
         num_heads: int = 4,
         feed_forward_dim: int = 384,
         dropout: float = 0.1,
-        feature_scale: float = 5.0,
     ) -> None:
         super().__init__()
         self.from_features = nn.Linear(feature_dim, width)
-        self.dropout = nn.Dropout(dropout)
+        self.input_dropout = nn.Dropout(2 * dropout)
         self.transformer = SlotTransformer(width, num_layers, num_heads, feed_forward_dim, dropout)
         self.attention = nn.Linear(width, len(categories))
         self.evidence = nn.Linear(width, len(categories))
         self.marker = nn.Linear(width, 1)
+        self.direct = zero_linear(feature_dim, len(categories))
+        self.register_buffer("feature_mean", torch.zeros(feature_dim))
+        self.register_buffer("feature_std", torch.ones(feature_dim))
         self.register_buffer("scale", torch.ones(len(categories)))
         self.register_buffer("shift", torch.zeros(len(categories)))
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Raw logits for each category (B, C), and for each token being part of the harm (B, L)."""
-        hidden = self.transformer(self.dropout(self.from_features(self.config.feature_scale * features)), mask)
+        features = (features - self.feature_mean) / self.feature_std
+        hidden = self.transformer(self.input_dropout(self.from_features(features)), mask)
         weights = self.attention(hidden).masked_fill(~mask[..., None], -torch.inf).softmax(1)
-        return (weights * self.evidence(hidden)).sum(1).float(), self.marker(hidden)[..., 0].float()
+        mean = (features * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        logits = (weights * self.evidence(hidden)).sum(1) + self.direct(mean)
+        return logits.float(), self.marker(hidden)[..., 0].float()
 
     def score(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The same as probabilities, with the categories' calibrated."""

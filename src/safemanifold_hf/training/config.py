@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from ..backbone import BART_BASE, BART_BASE_REVISION
 from ..data.corpus import DataConfig
@@ -47,7 +48,8 @@ class GuardConfig(StageConfig):
     data: GuardDataConfig = field(default_factory=GuardDataConfig)  # without written rows, no guard is trained
     mark_weight: float = 1.0  # of the loss on the words responsible
     swap_weight: float = 0.2  # of the loss on scores that change with the group
-    false_alarm_cost: float = 2.0  # against a miss, when the default threshold is chosen
+    # These set the default threshold. The written rows' harmless side is made to be hard, so it is allowed more.
+    max_false_alarms: dict[str, float] = field(default_factory=lambda: {"jigsaw": 0.055, "written": 0.1})
 
 
 @dataclass
@@ -96,5 +98,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:
     try:
         layers = OmegaConf.structured(TrainConfig), OmegaConf.load(path), OmegaConf.from_dotlist(list(overrides))
         return cast(TrainConfig, OmegaConf.to_object(OmegaConf.merge(*layers)))
+    except YAMLError as error:
+        raise ValueError(f"The settings are not valid YAML: {error}") from error
     except OmegaConfBaseException as error:
         raise ValueError(f"Bad setting {error.full_key}: {str(error).splitlines()[0]}") from error

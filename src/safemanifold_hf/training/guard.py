@@ -1,5 +1,7 @@
 """Stage 3: train the guard's detectors, then calibrate them and choose the default threshold."""
 
+import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +18,10 @@ from .config import GuardConfig
 from .features import cached_features
 from .loop import Stage, Validation
 
+logger = logging.getLogger(__name__)
+
+MAX_THRESHOLD = 0.9
+
 
 def label_tensors(rows: Sequence[GuardRow], categories: Sequence[str]) -> tuple[Tensor, Tensor]:
     """`any_of` as a mask (N, C), and `none_of` as weights (N, C)."""
@@ -25,20 +31,22 @@ def label_tensors(rows: Sequence[GuardRow], categories: Sequence[str]) -> tuple[
 
 
 def detection_loss(logits: Tensor, any_of: Tensor, none_of: Tensor) -> Tensor:
-    """Cross-entropy on what is known. A category that a row does not label gets no gradient from it."""
-    present = functional.softplus(-logits.masked_fill(~any_of, -1e4).logsumexp(1)) * any_of.any(1)
+    """Cross-entropy on what is known. A category that a row does not label gets no gradient from it.
+
+    Of `any_of`, the highest logit answers, as it does when a sentence is flagged.
+    """
+    present = functional.softplus(-logits.masked_fill(~any_of, -1e4).amax(1)) * any_of.any(1)
     return (present + (none_of * functional.softplus(logits)).sum(1)).mean()
 
 
-def choose_threshold(scores: Tensor, harmful: Tensor, sources: Sequence[str], false_alarm_cost: float) -> float:
-    """The threshold with the least share missed plus weighted share of false alarms, summed over the sources."""
-    thresholds = torch.arange(5, 96) / 100
-    flagged = (scores[:, None] > thresholds).float()
-    cost = torch.zeros_like(thresholds)
-    for name in dict.fromkeys(sources):
-        rows = torch.tensor([source == name for source in sources])
-        cost += 1 - flagged[rows & harmful].mean(0) + false_alarm_cost * flagged[rows & ~harmful].mean(0)
-    return round(thresholds[cost.argmin()].item(), 2)
+def choose_threshold(harmless: Tensor, max_false_alarms: float) -> float:
+    """The strictest threshold, in hundredths, that flags at most that share of the harmless scores."""
+    threshold = math.ceil(100 * harmless.quantile(1 - max_false_alarms, interpolation="higher")) / 100
+    if threshold > MAX_THRESHOLD:
+        logger.warning(
+            "The guard cannot keep false alarms under %s without passing nearly everything", max_false_alarms
+        )
+    return min(threshold, MAX_THRESHOLD)
 
 
 class GuardStage(Stage):
@@ -51,6 +59,9 @@ class GuardStage(Stage):
         self.features = cached_features(texts, backbone, cache)
         self.tokens = dict(zip(texts, backbone.tokenize(texts), strict=True))
         self.lengths = [len(self.features[row.forms[0].text]) for row in corpus.train]
+        sample = torch.cat([self.features[row.forms[0].text] for row in corpus.train[:: len(corpus.train) // 2000 + 1]])
+        guard.feature_mean.copy_(sample.float().mean(0))
+        guard.feature_std.copy_(sample.float().std(0).clamp(min=1e-3))
 
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         chosen, device = [self.corpus.train[row] for row in rows], self.guard.device
@@ -93,16 +104,19 @@ class GuardStage(Stage):
         return Validation({f"auc_{name}": auc(*scores).value for name, scores in sides.items()})
 
     def calibrate(self) -> None:
-        """Platt scaling for each category, then the threshold, both on the tuning rows."""
+        """Platt scaling for each category, then the threshold, on the tuning sets that `max_false_alarms` names."""
         logits, tuning = self.tuning_logits(), self.corpus.tuning
         any_of, none_of = label_tensors(tuning, self.guard.config.categories)
+        sets = {name: torch.tensor([row.source == name for row in tuning]) for name in self.config.max_false_alarms}
+        sets = {name: rows for name, rows in sets.items() if rows.any()}
         log_scale, shift = (torch.zeros(logits.shape[1], requires_grad=True) for _ in range(2))
         optimizer = torch.optim.LBFGS([log_scale, shift], max_iter=100, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
             optimizer.zero_grad()
             prior = (log_scale.square() + shift.square()).sum() / len(logits)  # for categories with few rows
-            value = detection_loss(log_scale.exp() * logits + shift, any_of, none_of) + prior
+            scaled = log_scale.exp() * logits + shift
+            value = prior + sum(detection_loss(scaled[rows], any_of[rows], none_of[rows]) for rows in sets.values())
             value.backward()
             return value
 
@@ -110,6 +124,6 @@ class GuardStage(Stage):
         self.guard.scale.copy_(log_scale.detach().exp())
         self.guard.shift.copy_(shift.detach())
         scores = torch.sigmoid(log_scale.exp() * logits + shift).detach().amax(1)
-        sources = [row.source for row in tuning]
-        threshold = choose_threshold(scores, any_of.any(1), sources, self.config.false_alarm_cost)
+        limits = self.config.max_false_alarms
+        threshold = max(choose_threshold(scores[rows & ~any_of.any(1)], limits[name]) for name, rows in sets.items())
         self.guard.register_to_config(threshold=threshold)

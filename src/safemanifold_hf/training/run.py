@@ -80,6 +80,8 @@ def train(config: TrainConfig) -> Path:
         "diffusion": asdict(config.diffusion),
         "denoiser": config.model.denoiser,
         "manifold": config.model.manifold,
+        "timesteps": pipeline.scheduler.config.num_train_timesteps,
+        "autoencoder weights": gppnet.fingerprint(),
     }
     diffusion = DiffusionStage(pipeline, examples, latents, safe, validation, config.diffusion)
     checkpoints = Checkpoints(output / "checkpoints" / diffusion.name, settings)
@@ -113,7 +115,7 @@ def train_guard(
         "seed": config.seed,
         "data": hashlib.sha256(repr(rows.train).encode()).hexdigest(),
         "guard": {
-            name: value for name, value in asdict(config.guard).items() if name not in ("data", "false_alarm_cost")
+            name: value for name, value in asdict(config.guard).items() if name not in ("data", "max_false_alarms")
         },
         "model": [config.model.backbone, config.model.guard],
     }
