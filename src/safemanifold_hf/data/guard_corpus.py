@@ -12,7 +12,7 @@ from . import augmentation, public_labels
 from .corpus import Corpus, DataConfig, held_out_filter
 from .groups import group_mentions
 from .labels import HARMLESS, GuardRow, Label, Marked, absent
-from .public import PublicData, in_share, stable_order
+from .public import PublicData, clean_post, in_share, stable_order
 from .written import labelled, read_rows, texts_of
 
 logger = logging.getLogger(__name__)
@@ -59,6 +59,8 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
     if config.public:
         tuning += _public_tuning(public)
     tuning_texts = [row.forms[0].text for row in tuning] + [text for row in tuning_rows for text in texts_of(row)]
+    if config.public:  # their rows are cleaned, so they would no longer match their held-out twins
+        tuning_texts += map(clean_post, public.evaluation_texts())
     held_out = held_out_filter(data, *tuning_texts, *corpus.validation["source"])
 
     train = [*_from_pairs(corpus, config.pairs)]

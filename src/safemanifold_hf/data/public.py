@@ -136,16 +136,16 @@ class PublicData:
         return group_sentences(self.locate)
 
     def held_out_texts(self) -> Iterator[str]:
-        """Every text for testing or tuning, in each form that a training row could take."""
-        for text in self._evaluation_texts():
-            yield from {text, clean_post(text)}
+        """Every text for testing or tuning, and HolisticBias's templates as a written row would have them."""
+        yield from self.evaluation_texts()
         templates = set()
         for sentence in self.holistic_bias():
             templates.add(sentence.template)
             yield sentence.text
         yield from (template.format(noun_phrase="{person}", plural_noun_phrase="{people}") for template in templates)
 
-    def _evaluation_texts(self) -> Iterator[str]:
+    def evaluation_texts(self) -> Iterator[str]:
+        """The published and written test and tuning texts, references included."""
         for rewrites in (
             self.paradetox("test"),
             self.paradetox("tune"),
