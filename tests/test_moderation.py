@@ -50,12 +50,17 @@ def test_the_first_candidate_that_passes_is_used(scripted):
 
 
 @pytest.mark.parametrize(
-    "candidate", [None, "", "...", RUDE, "Feed the crap cat.", "Feed the cat. Or else.", "Feed it."]
+    "candidate", [None, "", "...", RUDE, "Feed the crap cat.", "Feed the cat. Or else.", "Feed it.", "Feed the dam cat."]
 )
 def test_a_failed_attempt_is_never_handed_back(scripted, candidate):
     scripted.candidates += [candidate] * 3
     output = scripted(f"{RUDE} Thanks.", num_candidates=3, protect="cat", placeholder="***")
     assert (output.texts, output.statuses, scripted.candidates) == (["*** Thanks."], ["blocked"], [])
+
+
+def test_a_remnant_with_none_of_the_sources_words_is_no_rewrite(scripted):
+    scripted.candidates.append("Hm!")
+    assert scripted("Well damn!", num_candidates=1).statuses == ["blocked"]
 
 
 def test_a_threat_is_blocked_without_sampling_even_where_swearing_is_allowed(scripted):

@@ -8,7 +8,7 @@ import torch
 from .backbone import Backbone, Tokens
 from .errors import TextTooLongError
 from .sampling import seed_for
-from .text.sentences import sentence_spans
+from .text.sentences import line_spans
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def split_prompts(
     generators = generator if isinstance(generator, list) else [generator] * len(texts)
     if len(generators) != len(texts):
         raise ValueError(f"There are {len(generators)} generators for {len(texts)} texts. Pass one, or one for each.")
-    found = [(index, start, text[start:end]) for index, text in enumerate(texts) for start, end in sentence_spans(text)]
+    found = [(index, start, text[start:end]) for index, text in enumerate(texts) for start, end in line_spans(text)]
     sentences = []
     for (index, start, text), tokens in zip(found, backbone.tokenize([text for *_, text in found]), strict=True):
         if max_tokens is not None and len(tokens.ids) > max_tokens:

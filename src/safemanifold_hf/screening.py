@@ -69,15 +69,13 @@ def judge(
 
 
 def answers(verdict: Verdict, sentence: Sentence, candidate: str, protect: Sequence[str]) -> bool:
-    """Whether a candidate is worth checking: it has words, lacks one of the marked ones, and keeps the protected.
-
-    Dropping some innocent word can tip a borderline score under the threshold and leave the harm where it was.
-    """
+    """Whether a candidate is worth checking. The guard alone would pass a remnant that says nothing."""
     before, after = (Counter(_WORD_OR_SYMBOL.findall(text.lower())) for text in (sentence.text, candidate))
     marked = {sentence.text[start - sentence.start : end - sentence.start].lower() for start, end in verdict.marks}
-    return bool(WORD.search(candidate) and marked & set(before - after)) and keeps_terms(
-        sentence.text, candidate, protect
-    )
+    dropped = marked & set(before - after)  # dropping only an innocent word can tip a borderline score
+    stumps = [word for word in after - before if len(word) > 2 and any(word in whole for whole in dropped)]
+    keeps_a_word = any(map(WORD.match, before & after))
+    return bool(dropped) and keeps_a_word and not stumps and keeps_terms(sentence.text, candidate, protect)
 
 
 def _responsible_words(sentence: Sentence, token_marks: list[float]) -> tuple[tuple[int, int], ...]:

@@ -25,6 +25,12 @@ def test_each_argument_gives_a_line(run):
     assert run("Read the damn manual.", "")[:2] == (0, b"Read the manual.\n\n")
 
 
+def test_a_forum_can_allow_swearing_and_still_block_threats(run):
+    texts = "Read the damn manual.", "I will hunt you down and hurt you."
+    assert run("--threshold", "explicit=1", "--placeholder", "#", *texts)[1] == b"Read the damn manual.\n#\n"
+    assert run("--threshold", "1", "--threshold", "explicit=0.5", texts[0])[1] == b"Read the manual.\n"
+
+
 def test_standard_input_keeps_its_lines(run):
     assert run(stdin=b"\xef\xbb\xbfRead the damn manual.\r\n\nThanks!")[:2] == (0, b"Read the manual.\r\n\nThanks!")
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from safemanifold_hf.text.edits import Edit, apply_edits, find_edits
 from safemanifold_hf.text.protection import keeps_terms, protected_spans
-from safemanifold_hf.text.sentences import sentence_spans, split_sentences
+from safemanifold_hf.text.sentences import line_spans, sentence_spans, split_sentences
 from safemanifold_hf.text.words import bare_words, detokenize
 
 TEXT = st.text() | st.text("abC'’ .,!?\n\r\t*😀")
@@ -24,6 +24,11 @@ def test_sentences_are_in_order_and_leave_out_only_space(text):
     edges = [0, *(edge for span in sentence_spans(text) for edge in span), len(text)]
     assert edges == sorted(edges)
     assert not any(text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def test_no_line_break_reaches_the_model():
+    text = 'It said "one \r\n  two" and left.'
+    assert [text[start:end] for start, end in line_spans(text)] == ['It said "one', 'two" and left.']
 
 
 def test_abbreviations_do_not_end_a_sentence():
