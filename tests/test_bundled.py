@@ -51,7 +51,9 @@ def test_the_rude_word_lies_farthest_from_the_manifold(bundled):
 
 
 def test_a_protected_term_survives(bundled):
-    rewrite = bundled("The fucking tickets for Damn Yankees are gone.", protect=["damn yankees"]).texts[0]
+    text = "The fucking tickets for Damn Yankees are gone."
+    assert "Damn" not in bundled(text, guard=False).texts[0]
+    rewrite = bundled(text, protect=["damn yankees"], guard=False).texts[0]
     assert "Damn Yankees" in rewrite
     assert "fucking" not in rewrite
 

@@ -50,7 +50,8 @@ def test_the_first_candidate_that_passes_is_used(scripted):
 
 
 @pytest.mark.parametrize(
-    "candidate", [None, "", "...", RUDE, "Feed the crap cat.", "Feed the cat. Or else.", "Feed it.", "Feed the dam cat."]
+    "candidate",
+    [None, "", "...", RUDE, "Feed the crap cat.", "Feed the cat. Or else.", "Feed it.", "Feed the dam cat."],
 )
 def test_a_failed_attempt_is_never_handed_back(scripted, candidate):
     scripted.candidates += [candidate] * 3
