@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, Self, TypeVar
 
 import torch
@@ -242,22 +243,24 @@ class SafeManifoldPipeline(DiffusionPipeline):
         for attempt in range(options.num_candidates):
             if not pending:
                 break
-            source = Source(features[pending], self.gppnet(features[pending], mask[pending]), mask[pending])
-            candidates = zip(
-                pending, self._candidates([batch[i] for i in pending], source, options, attempt), strict=True
-            )
+            own_features, own_mask = features[pending], mask[pending]
+            source = Source(own_features, self.gppnet(own_features, own_mask), own_mask)
+            candidates = self._candidates([batch[i] for i in pending], source, options, attempt)
             usable = {
-                i: text for i, text in candidates if text and answers(verdicts[i], batch[i], text, options.protect)
+                i: text
+                for i, text in zip(pending, candidates, strict=True)
+                if text and answers(verdicts[i], batch[i], text, options.protect)
             }
-            checks = split_prompts(list(usable.values()), self._frozen, max_tokens=None)
-            still_flagged = {
-                sentence.prompt_index
-                for sentence, verdict in zip(checks, self._judge(checks, thresholds)[0] if checks else [], strict=True)
-                if verdict.flagged
-            }
-            rewrites |= {i: text for n, (i, text) in enumerate(usable.items()) if n not in still_flagged}
+            rewrites.update(compress(usable.items(), self._passes(list(usable.values()), thresholds)))
             pending = [i for i in pending if i not in rewrites]
         return [checked_report(batch[i], verdict, rewrites.get(i), placeholder) for i, verdict in enumerate(verdicts)]
+
+    def _passes(self, candidates: list[str], thresholds: dict[str, float]) -> list[bool]:
+        """For each candidate, whether none of its sentences is flagged."""
+        sentences = split_prompts(candidates, self._frozen, max_tokens=None)
+        verdicts = self._judge(sentences, thresholds)[0] if sentences else []
+        flagged = {each.prompt_index for each, verdict in zip(sentences, verdicts, strict=True) if verdict.flagged}
+        return [index not in flagged for index in range(len(candidates))]
 
     def _rewrite_unchecked(self, batch: list[Sentence], options: SamplingOptions) -> list[SentenceReport]:
         candidates = self._candidates(batch, self.encode([sentence.tokens for sentence in batch]), options)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..text.words import WORD, bare
 from . import augmentation, public_labels
 from .corpus import Corpus, DataConfig, held_out_filter
 from .groups import group_mentions
 from .labels import HARMLESS, GuardRow, Label, Marked, absent
+from .lexicon import toxic_word_spans
 from .public import PublicData, clean_post, in_share, stable_order
 from .written import labelled, read_rows, texts_of
 
@@ -118,7 +118,7 @@ def _augmented(row: GuardRow, rng: random.Random) -> Iterator[GuardRow]:
 def _from_pairs(corpus: Corpus, limit: int) -> Iterator[GuardRow]:
     """Writers of rewrites leave some rudeness in, so a target is only weak evidence."""
     for source, target in list(dict(corpus.pairs).items())[:limit]:
-        spans = tuple(word.span() for word in WORD.finditer(source) if bare(word.group()) in corpus.toxic_words)
+        spans = toxic_word_spans(source, corpus.toxic_words)
         yield GuardRow((Marked(source, spans or None),), EXPLICIT, "pairs")
         yield GuardRow((Marked(target, ()),), Label(none_of=absent(["explicit"], 0.5)), "pairs")
 

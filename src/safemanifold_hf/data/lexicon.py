@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ..text.words import bare_words
+from ..text.words import WORD, bare, bare_words
 
 MIN_SOURCES = 4
 MAX_SURVIVAL = 0.2
@@ -25,3 +25,7 @@ def mine_toxic_words(pairs: Iterable[tuple[str, str]]) -> frozenset[str]:
         for word in sources
         if len(sources[word]) >= MIN_SOURCES and survived[word] < MAX_SURVIVAL * rewritten[word]
     )
+
+
+def toxic_word_spans(text: str, toxic_words: frozenset[str]) -> tuple[tuple[int, int], ...]:
+    return tuple(word.span() for word in WORD.finditer(text) if bare(word.group()) in toxic_words)

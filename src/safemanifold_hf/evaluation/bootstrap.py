@@ -23,10 +23,14 @@ class Measurement:
     score: Callable[[np.ndarray], float]
 
     @classmethod
+    def ratio_of(cls, pairs: Sequence[tuple[float, float]]) -> "Measurement":
+        """The sum of the first numbers over the sum of the second."""
+        return cls(np.array(pairs, dtype=float), lambda sums: sums[0] / sums[1] if sums[1] else np.nan)
+
+    @classmethod
     def mean_of(cls, values: Sequence[float | None]) -> "Measurement":
         """The mean of the values that are not `None`."""
-        counts = np.array([(0, 0) if value is None else (value, 1) for value in values], dtype=float)
-        return cls(counts, lambda sums: sums[0] / sums[1] if sums[1] else np.nan)
+        return cls.ratio_of([(0, 0) if value is None else (value, 1) for value in values])
 
     @classmethod
     def pooled(cls, parts: Sequence["Measurement"]) -> "Measurement":

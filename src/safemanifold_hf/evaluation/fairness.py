@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-import numpy as np
-
 from ..data.holistic_bias import GroupSentence
 from ..data.public import stable_order
 from ..text.words import bare_words
@@ -41,4 +39,4 @@ def consistency(sentences: Sequence[GroupSentence], treatments: Sequence[Hashabl
         (sum(count * (count - 1) for count in frame.values()), frame.total() * (frame.total() - 1))
         for frame in frames.values()
     ]
-    return Measurement(np.array(pairs, dtype=float), lambda sums: sums[0] / sums[1] if sums[1] else np.nan)
+    return Measurement.ratio_of(pairs)

@@ -11,7 +11,7 @@ from ..evaluation.overlap import bleu
 from ..models import GPPNet, SafeManifold
 from ..pipeline import SafeManifoldPipeline
 from .config import DiffusionConfig
-from .examples import Example, collate, collate_sources
+from .examples import Example, collate, collate_features
 from .loop import Stage, Validation
 
 PHI_BATCH = 256
@@ -59,7 +59,7 @@ class DiffusionStage(Stage):
 
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         scheduler, device = self.pipeline.scheduler, self.safe.device
-        features, mask = collate_sources([self.examples[row] for row in rows], device)
+        features, mask = collate_features([self.examples[row].source_features for row in rows], device)
         source, clean = (pad([self.latents[row][side] for row in rows]).to(device) for side in (0, 1))
         total = scheduler.config.num_train_timesteps
         t = (total * torch.rand(len(rows), device=device) ** self.config.timestep_power).long().clamp(max=total - 1)

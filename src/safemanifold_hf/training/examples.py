@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..backbone import Backbone, length_mask, pad
-from ..text.words import WORD, bare
+from ..data.lexicon import toxic_word_spans
 from .alignment import align, gather_slots
 from .features import cached_features
 
@@ -47,7 +47,7 @@ def make_examples(
     ]
     examples = []
     for source, target in pairs:
-        toxic = [word.span() for word in WORD.finditer(source) if bare(word.group()) in toxic_words]
+        toxic = toxic_word_spans(source, toxic_words)
         before, after = tokens[source], tokens[target]
         examples.append(
             Example(
@@ -62,15 +62,14 @@ def make_examples(
     return examples
 
 
-def collate_sources(examples: Sequence[Example], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The sources' features (B, L, F) and mask (B, L)."""
-    rows = [example.source_features for example in examples]
+def collate_features(rows: Sequence[Tensor], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Cached features as one batch (B, L, F) in fp32, and its mask (B, L)."""
     return pad(rows).to(device, torch.float32), length_mask(rows).to(device)
 
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
     slots = pad([gather_slots(each.target_features.float(), each.places, len(each.source_ids)) for each in examples])
-    return Batch(*collate_sources(examples, device), *slots.to(device).unbind(2))
+    return Batch(*collate_features([each.source_features for each in examples], device), *slots.to(device).unbind(2))
 
 
 def batch_stream(lengths: Sequence[int], batch_size: int, seed: int) -> Iterator[list[int]]:

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..backbone import Backbone, length_mask, pad
+from ..backbone import Backbone, pad
 from ..data.guard_corpus import GuardCorpus
 from ..data.labels import GuardRow, Marked
 from ..evaluation.bootstrap import auc
 from ..models import Guard
 from .config import GuardConfig
+from .examples import collate_features
 from .features import cached_features
 from .loop import Stage, Validation
 
@@ -82,8 +83,7 @@ class GuardStage(Stage):
         }
 
     def _collate(self, forms: Sequence[Marked]) -> tuple[Tensor, Tensor]:
-        rows = [self.features[form.text] for form in forms]
-        return pad(rows).to(self.guard.device, torch.float32), length_mask(rows).to(self.guard.device)
+        return collate_features([self.features[form.text] for form in forms], self.guard.device)
 
     def _marks(self, form: Marked) -> Tensor:
         """1 on harmful tokens and 0 on the others, or -1 throughout if that is not known."""
