@@ -35,7 +35,9 @@ def main() -> None:
     config = load_config(args.config)
     config.data.data_dir = args.data_dir or config.data.data_dir
     set_seed(config.seed)
-    sources, targets = map(list, zip(*build_corpus(config.data, config.seed).pairs, strict=True))
+    sources, targets = map(
+        list, zip(*(pair.texts for pair in build_corpus(config.data, config.seed).pairs), strict=True)
+    )
     folder = resolve_folder(config.model.backbone, revision=config.model.revision)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForSeq2SeqLM.from_pretrained(folder, attention_dropout=0.0, activation_dropout=0.0)

@@ -1,14 +1,20 @@
 """The frozen language model: text to features (E), and features to text (D)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from .decoding import greedy
+from .int8 import Int8Twins, int8_twin
 from .models import DecoderAdapter
+from .models.lora import LowRankUpdates
 
 BART_BASE = "facebook/bart-base"
 BART_BASE_REVISION = "aadd2ab0ae0c8268c7c9693540e9904811f36177"
@@ -16,8 +22,9 @@ BART_BASE_REVISION = "aadd2ab0ae0c8268c7c9693540e9904811f36177"
 
 @dataclass(frozen=True)
 class Tokens:
-    """A sentence's token ids, and each token's offsets in it. A special token spans nothing."""
+    """A sentence, its token ids, and each token's offsets in it. A special token spans nothing."""
 
+    text: str
     ids: list[int]
     offsets: list[tuple[int, int]]
 
@@ -32,13 +39,20 @@ def pad(rows: Sequence[Tensor], value: float = 0) -> Tensor:
 
 def length_mask(rows: Sequence[Tensor]) -> Tensor:
     """True where `pad(rows)` holds real tokens."""
-    return pad([torch.ones(len(row), dtype=torch.bool, device=row.device) for row in rows])
+    lengths = torch.tensor([len(row) for row in rows])
+    return (torch.arange(int(lengths.max())) < lengths[:, None]).to(rows[0].device)
 
 
 @dataclass(frozen=True)
 class Backbone:
+    """With `twins`, the encoder runs in int8, for inference only."""
+
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
+    twins: Int8Twins | None = None
+
+    def for_int8_training(self) -> "Backbone":
+        return Backbone(int8_twin(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         """A leading space gives a word the same tokens first in a sentence as later. `<s>` in a text is plain text."""
@@ -51,24 +65,38 @@ class Backbone:
             verbose=False,
         )
         return [
-            Tokens(ids, [(max(start - 1, 0), max(end - 1, 0)) for start, end in offsets])
-            for ids, offsets in zip(batch["input_ids"], batch["offset_mapping"], strict=True)
+            Tokens(sentence, ids, [(max(start - 1, 0), max(end - 1, 0)) for start, end in offsets])
+            for sentence, ids, offsets in zip(sentences, batch["input_ids"], batch["offset_mapping"], strict=True)
         ]
 
-    @torch.no_grad()
-    def encode(self, tokens: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
+    def cost(self, word: str) -> int:
+        """The word's number of tokens."""
+        return len(self.tokenizer.backend_tokenizer.encode(" " + word, add_special_tokens=False))
+
+    def encode(self, tokens: Sequence[Tokens], updates: LowRankUpdates | None = None) -> tuple[Tensor, Tensor]:
         """Features (B, L, F) and their mask (B, L)."""
         rows = [torch.tensor(row.ids, device=self.model.device) for row in tokens]
-        mask = length_mask(rows)
-        encoded = self.model.get_encoder()(input_ids=pad(rows, self.tokenizer.pad_token_id), attention_mask=mask)
-        return encoded.last_hidden_state, mask
+        mask, encoder = length_mask(rows), self.model.get_encoder()
+        if self.twins is None:
+            with updates.applied_to(encoder) if updates else nullcontext():
+                encoded = encoder(input_ids=pad(rows, self.tokenizer.pad_token_id), attention_mask=mask)
+            return encoded.last_hidden_state, mask
+
+        # Rounding would magnify the last-digit differences that padding makes, so each length has its own pass.
+        twin, by_length = self.twins.of(encoder, updates), defaultdict(list)
+        for index, row in enumerate(rows):
+            by_length[len(row)].append(index)
+        features = torch.zeros(*mask.shape, self.model.config.d_model)
+        for length, group in by_length.items():
+            features[group, :length] = twin(input_ids=torch.stack([rows[i] for i in group])).last_hidden_state
+        return features, mask
 
     def logits(
         self, features: Tensor, mask: Tensor, labels: Tensor, adapter: DecoderAdapter, vocabulary: Tensor
     ) -> Tensor:
         """Teacher-forced logits over the token ids in `vocabulary`, a row for each of the `labels` that is not -100."""
         decoder = self.model.get_decoder()
-        with adapter.applied_to(decoder):
+        with adapter.updates.applied_to(decoder):
             hidden = decoder(
                 input_ids=self.model.prepare_decoder_input_ids_from_labels(labels),
                 encoder_hidden_states=features,
@@ -80,31 +108,33 @@ class Backbone:
         return hidden @ self.model.get_output_embeddings().weight[vocabulary].T
 
     @torch.no_grad()
-    def decode(self, features: Tensor, mask: Tensor, adapter: DecoderAdapter) -> list[str | None]:
-        """Greedy decoding. A row that has not ended by twice its source's length is `None`, never a cut-off text."""
-        config = self.model.config
-        limits = 2 * mask.sum(1) + 8
-        rows = torch.arange(len(features), device=features.device)
-        ids = torch.full((len(features), 1), config.decoder_start_token_id, device=features.device)
-        texts: list[str | None] = [None] * len(features)
-        cache = None
-        with adapter.applied_to(self.model.get_decoder()):
-            while len(rows):
-                output = self.model(
-                    encoder_outputs=(features[rows],),
-                    attention_mask=mask[rows],
-                    decoder_input_ids=ids[:, -1:],
-                    cache=cache,
-                    use_cache=True,
-                )
-                cache = output.cache
-                ids = torch.cat([ids, output.logits[:, -1].argmax(-1, keepdim=True)], 1)
-                ended = ids[:, -1] == config.eos_token_id
-                for row, tokens in zip(rows[ended].tolist(), ids[ended].tolist(), strict=True):
-                    text = self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-                    texts[row] = text.strip()
-                going = ~ended & (ids.shape[1] <= limits[rows])
-                if not going.all():
-                    rows, ids = rows[going], ids[going]
-                    cache.batch_select_indices(going.nonzero()[:, 0])
-        return texts
+    def decode(
+        self,
+        features: Tensor,
+        mask: Tensor,
+        adapter: DecoderAdapter,
+        drafts: Sequence[Sequence[int]] | None = None,
+        sources: Sequence[Tokens] | None = None,
+    ) -> list[str | None]:
+        """Greedy decoding, with `None` for a row that does not end: never a cut-off text.
+
+        Given its source, a row chooses only among the tokens of that and of the adapter's words.
+        """
+        shortlists = None
+        if sources is not None and adapter.config.words:
+            common = _token_ids(self.tokenizer, tuple(adapter.config.words))
+            cased = self.tokenize([f"{source.text.lower()} {source.text.title()}" for source in sources])
+            shortlists = [torch.cat([common, torch.tensor(a.ids + b.ids)]) for a, b in zip(sources, cased, strict=True)]
+        with adapter.updates.applied_to(self.model.get_decoder()):
+            rows = greedy(self.model, features, mask, drafts, shortlists)
+        return [
+            ids and self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+            for ids in rows
+        ]
+
+
+@lru_cache(maxsize=4)
+def _token_ids(tokenizer: PreTrainedTokenizerBase, words: tuple[str, ...]) -> Tensor:
+    spellings = [" " + spelling for word in words for spelling in (word, word.capitalize())]
+    marks = [before + mark for mark in ".,!?;:-" for before in ("", " ")]
+    return torch.tensor(sorted({i for ids in tokenizer(spellings + marks)["input_ids"] for i in ids}))

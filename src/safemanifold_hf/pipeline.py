@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from dataclasses import replace
 from itertools import compress
 from typing import Any, Self, TypeVar
 
@@ -13,31 +13,33 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import storage
-from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens
+from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
 from .categories import CATEGORIES
-from .models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
+from .int8 import Int8Twins, int8_is_fast
+from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
+from .models.gppnet import HARM_LEVEL
+from .moderation import Moderator
 from .outputs import PLACEHOLDER, SafeManifoldOutput, SentenceReport, gravest
 from .projections import Projection, RandomProjection
-from .prompts import Sentence, as_texts, split_prompts
+from .prompts import Placed, Reader, Sentence, as_texts
 from .reporting import checked_report, unchecked_report
-from .sampling import Noise, SamplingOptions, Source, StepCallback, require_count
+from .sampling import Noise, Request, SamplingOptions, Source, StepCallback, require_count
 from .scheduler import SafeManifoldScheduler
-from .screening import Threshold, Verdict, answers, judge, resolve_thresholds
+from .screening import Screen, Threshold, Verdict, resolve_thresholds
 from .text.edits import apply_edits
-from .text.protection import protected_spans
 
-MAX_SENTENCE_TOKENS = 128
 Result = TypeVar("Result")
 
 
 class SafeManifoldPipeline(DiffusionPipeline):
     """Rewrites offensive English into civil English.
 
-    The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` are the
-    guard's; the first of them also name the latent's harm coordinates. The last five arguments are a call's defaults.
+    The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` name the
+    guard's scores and the latent's harm coordinates. The last five arguments are a call's defaults.
+    The attribute `int8` runs the encoder in int8, while the pipeline is in fp32 on a CPU.
     """
 
-    _optional_components = ["guard", "backbone", "tokenizer"]  # noqa: RUF012
+    _optional_components = ["guard", "helpfulness", "backbone", "tokenizer"]  # noqa: RUF012
     _callback_tensor_inputs = ("latents", "clean_latents", "source_latents", "mask")
 
     def __init__(
@@ -49,13 +51,14 @@ class SafeManifoldPipeline(DiffusionPipeline):
         manifold: SafeManifold,
         scheduler: SafeManifoldScheduler,
         guard: Guard | None = None,
+        helpfulness: HelpfulnessHead | None = None,
         backbone: PreTrainedModel | None = None,
         tokenizer: PreTrainedTokenizerBase | None = None,
         backbone_id: str = BART_BASE,
         backbone_revision: str | None = BART_BASE_REVISION,
         format_version: int = storage.FORMAT_VERSION,
         harm_categories: Sequence[str] = CATEGORIES,
-        max_sentence_tokens: int = MAX_SENTENCE_TOKENS,
+        max_sentence_tokens: int = 64,
         num_inference_steps: int = 4,
         guidance_scale: float = 2.0,
         projection_strength: float = 1.0,
@@ -73,6 +76,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             manifold=manifold,
             scheduler=scheduler,
             guard=guard,
+            helpfulness=helpfulness,
             backbone=None if backbone is None else backbone.eval().requires_grad_(False),
             tokenizer=tokenizer,
         )
@@ -88,6 +92,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             projection_interval=projection_interval,
             num_candidates=num_candidates,
         )
+        self.int8, self._twins = False, Int8Twins()
         self._matched: tuple[GPPNet, SafeManifold] | None = None
         self._check_manifold()
         self.set_progress_bar_config(disable=True)
@@ -97,7 +102,8 @@ class SafeManifoldPipeline(DiffusionPipeline):
         cls,
         pretrained_model_name_or_path: str | os.PathLike[str] | None = None,
         *,
-        dtype: torch.dtype = torch.float32,
+        dtype: torch.dtype | None = None,
+        int8: bool | None = None,
         variant: str | None = None,
         revision: str | None = None,
         token: str | bool | None = None,
@@ -106,28 +112,22 @@ class SafeManifoldPipeline(DiffusionPipeline):
         force_download: bool = False,
         **overrides: Any,
     ) -> Self:
-        """Load the bundled model, a folder or a Hub id. `overrides` replace components or settings by name."""
+        """Load the bundled model, a folder or a Hub id. `overrides` replace components or settings by name.
+
+        With neither `dtype` nor `int8`, the weights are fp32 and the encoder runs in int8 if this CPU is fast at it.
+        """
         hub = {
             "token": token,
             "cache_dir": cache_dir,
             "local_files_only": local_files_only,
             "force_download": force_download,
         }
+        _, settings = cls._get_signature_keys(cls)
         source = storage.BUNDLED if pretrained_model_name_or_path is None else pretrained_model_name_or_path
         folder = storage.resolve_folder(source, revision=revision, **hub)
-        index = storage.read_index(folder)
-        _, settings = cls._get_signature_keys(cls)
-        parts = {name: index[name] for name in settings if name in index} | overrides
-        for name in storage.COMPONENTS:
-            if name not in parts and (name not in cls._optional_components or index.get(name, [None])[0]):
-                parts[name] = storage.load_component(folder, name, dtype, variant)
-        if "backbone" not in parts or "tokenizer" not in parts:
-            if index.get("backbone", [None])[0]:
-                frozen = storage.read_backbone(folder / "backbone", folder / "tokenizer", dtype)
-            else:
-                frozen = storage.load_backbone(parts["backbone_id"], parts["backbone_revision"], dtype, **hub)
-            parts = {"backbone": frozen.model, "tokenizer": frozen.tokenizer} | parts
-        return cls(**parts)
+        pipe = cls(**storage.load_parts(folder, settings, overrides, dtype or torch.float32, variant, hub))
+        pipe.int8 = dtype is None and int8_is_fast(pipe.device) if int8 is None else int8
+        return pipe
 
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], *, include_backbone: bool = False, **kwargs: Any
@@ -183,17 +183,15 @@ class SafeManifoldPipeline(DiffusionPipeline):
         options = SamplingOptions(
             **{name: self.config[name] if value is None else value for name, value in given.items()},
             projection=self._projection(projection),
-            protect=terms,
             callback=callback_on_step_end,
             callback_inputs=callback_on_step_end_tensor_inputs,
         )
+        reader = Reader(self.frozen, self.config.max_sentence_tokens, terms)
+        placed = reader.read(texts, generator)
         if guarded:
-            thresholds = resolve_thresholds(self.guard, threshold)
-            work = partial(self._moderate, options=options, thresholds=thresholds, placeholder=placeholder)
+            reports = self._moderate(placed, reader, self._screen(threshold), options, placeholder, batch_size)
         else:
-            work = partial(self._rewrite_unchecked, options=options)
-
-        reports = self._by_sentence(texts, work, batch_size, generator)
+            reports = self._rewrite_unchecked(placed, options, batch_size)
         edits = [[edit for report in found for edit in report.edits] for found in reports]
         return SafeManifoldOutput(
             texts=list(map(apply_edits, texts, edits)),
@@ -208,85 +206,71 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """The guard's verdict on each sentence of each text, with nothing rewritten."""
         if self.guard is None:
             raise ValueError("This pipeline has no guard.")
-        thresholds = resolve_thresholds(self.guard, threshold)
-        return self._by_sentence(
-            as_texts(prompt, "prompt"), lambda batch: self._judge(batch, thresholds)[0], batch_size
-        )
-
-    def _by_sentence(
-        self,
-        texts: list[str],
-        work: Callable[[list[Sentence]], list[Result]],
-        batch_size: int,
-        generator: torch.Generator | list[torch.Generator] | None = None,
-    ) -> list[list[Result]]:
-        """Run `work` on batches of sentences of similar lengths, and return its results text by text."""
-        require_count("batch_size", batch_size)
-        sentences = split_prompts(texts, self._frozen, self.config.max_sentence_tokens, generator)
-        order = sorted(range(len(sentences)), key=lambda i: len(sentences[i].tokens.ids))
-        done: dict[int, Result] = {}
-        for first in self.progress_bar(range(0, len(order), batch_size)):
-            rows = order[first : first + batch_size]
-            done.update(zip(rows, work([sentences[i] for i in rows]), strict=True))
-        results: list[list[Result]] = [[] for _ in texts]
-        for i, sentence in enumerate(sentences):
-            results[sentence.prompt_index].append(done[i])
-        return results
+        placed = Reader(self.frozen, self.config.max_sentence_tokens).read(as_texts(prompt, "prompt"))
+        findings = self._each(_distinct(placed), self._screen(threshold), batch_size)
+        return [[findings[sentence].verdict(sentence, offset) for offset, sentence in text] for text in placed]
 
     def _moderate(
-        self, batch: list[Sentence], options: SamplingOptions, thresholds: dict[str, float], placeholder: str
-    ) -> list[SentenceReport]:
-        """Screen, then sample candidates for each flagged sentence until one passes. A threat is never sampled."""
-        verdicts, features, mask = self._judge(batch, thresholds)
-        pending = [i for i, verdict in enumerate(verdicts) if verdict.flagged and not verdict.is_threat]
-        rewrites: dict[int, str] = {}
-        for attempt in range(options.num_candidates):
-            if not pending:
-                break
-            own_features, own_mask = features[pending], mask[pending]
-            source = Source(own_features, self.gppnet(own_features, own_mask), own_mask)
-            candidates = self._candidates([batch[i] for i in pending], source, options, attempt)
-            usable = {
-                i: text
-                for i, text in zip(pending, candidates, strict=True)
-                if text and answers(verdicts[i], batch[i], text, options.protect)
-            }
-            rewrites.update(compress(usable.items(), self._passes(list(usable.values()), thresholds)))
-            pending = [i for i in pending if i not in rewrites]
-        return [checked_report(batch[i], verdict, rewrites.get(i), placeholder) for i, verdict in enumerate(verdicts)]
+        self,
+        placed: list[Placed],
+        reader: Reader,
+        screen: Screen,
+        options: SamplingOptions,
+        placeholder: str,
+        batch_size: int,
+    ) -> list[list[SentenceReport]]:
+        """Screen every sentence, then rewrite the flagged ones. A threat is never sampled."""
+        findings = self._each(_distinct(placed), screen, batch_size)
+        flagged = [sentence for sentence, finding in findings.items() if finding.flagged and not finding.is_threat]
+        known_words = frozenset(self.adapter.config.words)
+        moderator = Moderator(self._candidates, options, reader, screen, self.helpfulness, known_words, batch_size)
+        rewrites = self._each(
+            flagged, lambda batch: moderator([(each, findings[each]) for each in batch]), 4 * batch_size
+        )
+        return [
+            [checked_report(each, offset, findings[each], rewrites.get(each), placeholder) for offset, each in text]
+            for text in placed
+        ]
 
-    def _passes(self, candidates: list[str], thresholds: dict[str, float]) -> list[bool]:
-        """For each candidate, whether none of its sentences is flagged."""
-        sentences = split_prompts(candidates, self._frozen, max_tokens=None)
-        verdicts = self._judge(sentences, thresholds)[0] if sentences else []
-        flagged = {each.prompt_index for each, verdict in zip(sentences, verdicts, strict=True) if verdict.flagged}
-        return [index not in flagged for index in range(len(candidates))]
+    def _rewrite_unchecked(
+        self, placed: list[Placed], options: SamplingOptions, batch_size: int
+    ) -> list[list[SentenceReport]]:
+        def sample(batch: list[Sentence]) -> list[str | None]:
+            return self._candidates([Request(each.tokens, each.seed, each.view.held) for each in batch], options)
 
-    def _rewrite_unchecked(self, batch: list[Sentence], options: SamplingOptions) -> list[SentenceReport]:
-        candidates = self._candidates(batch, self.encode([sentence.tokens for sentence in batch]), options)
-        return [unchecked_report(*pair, options.protect) for pair in zip(batch, candidates, strict=True)]
+        decoded = self._each(_distinct(placed), sample, batch_size)
+        return [[unchecked_report(each, offset, decoded[each]) for offset, each in text] for text in placed]
 
-    def _judge(self, batch: list[Sentence], thresholds: dict[str, float]) -> tuple[list[Verdict], Tensor, Tensor]:
-        """The verdicts, and the features and mask that they came from."""
-        features, mask = self._frozen.encode([sentence.tokens for sentence in batch])
-        return judge(self.guard, batch, features, mask, thresholds), features, mask
+    def _each(
+        self, sentences: list[Sentence], work: Callable[[list[Sentence]], list[Result]], batch_size: int
+    ) -> dict[Sentence, Result]:
+        """Run `work` on batches of sentences of similar lengths."""
+        require_count("batch_size", batch_size)
+        order = sorted(sentences, key=lambda sentence: len(sentence.tokens.ids))
+        batches = [order[first : first + batch_size] for first in range(0, len(order), batch_size)]
+        return {
+            sentence: result
+            for batch in self.progress_bar(batches)
+            for sentence, result in zip(batch, work(batch), strict=True)
+        }
 
-    def _candidates(
-        self, batch: list[Sentence], source: Source, options: SamplingOptions, attempt: int = 0
-    ) -> list[str | None]:
-        held = torch.zeros_like(source.mask)
-        for row, sentence in zip(held, batch, strict=True):
-            inside = sentence.tokens.within(protected_spans(sentence.text, options.protect))
-            row[: len(inside)] = torch.tensor(inside)
-        noise = Noise([sentence.seed + attempt for sentence in batch], source)
+    def _candidates(self, requests: Sequence[Request], options: SamplingOptions) -> list[str | None]:
+        """Encode, raise the harm where the guard marked it, sample, and decode."""
+        distinct = {request.tokens.text: request.tokens for request in requests}
+        rows = {text: row for row, text in enumerate(distinct)}
+        source = self.encode(list(distinct.values())).rows([rows[request.tokens.text] for request in requests])
+        marked = pad([request.harm(self.config.harm_categories) for request in requests]).to(source.mask.device)
+        source = replace(source, latents=self.gppnet.marked(source.latents, HARM_LEVEL * marked))
+        held = pad([request.held() for request in requests]).to(source.mask.device)
+        noise = Noise([request.seed for request in requests], source)
         return self.decode(self._sample(source, noise, held, options), source)
 
     @torch.no_grad()
     def encode(self, sentences: Sequence[str] | Sequence[Tokens]) -> Source:
         """The features f = E(x) and the latents h(f) of single sentences."""
-        tokens = [self._frozen.tokenize([each])[0] if isinstance(each, str) else each for each in sentences]
-        features, mask = self._frozen.encode(tokens)
-        return Source(features, self.gppnet(features, mask), mask)
+        tokens = [self.frozen.tokenize([each])[0] if isinstance(each, str) else each for each in sentences]
+        features, mask = self.frozen.encode(tokens)
+        return Source(features, self.gppnet(features, mask), mask, tokens)
 
     def _sample(self, source: Source, noise: Noise, held: Tensor, options: SamplingOptions) -> Tensor:
         """Reverse diffusion from pure noise. Tokens that are `held` (B, L) stay at their source latents."""
@@ -326,13 +310,19 @@ class SafeManifoldPipeline(DiffusionPipeline):
     def decode(self, latents: Tensor, source: Source) -> list[str | None]:
         """The sentences D(g(z, f)), with `None` where the decoder did not finish one."""
         features = self.reconstruction(latents, source.latents, source.features, source.mask)
-        return self._frozen.decode(features, source.mask, self.adapter)
+        stays = ((latents - source.latents).norm(dim=-1) < HARM_LEVEL / 2).tolist()
+        drafts = [list(compress(tokens.ids, own)) for tokens, own in zip(source.tokens, stays, strict=True)]
+        return self.frozen.decode(features, source.mask, self.adapter, drafts, source.tokens)
 
     @property
-    def _frozen(self) -> Backbone:
+    def frozen(self) -> Backbone:
         if self.backbone is None or self.tokenizer is None:
             raise ValueError("This pipeline has no backbone. Load it with SafeManifoldPipeline.from_pretrained.")
-        return Backbone(self.backbone, self.tokenizer)
+        int8 = self.int8 and self.backbone.device.type == "cpu" and self.backbone.dtype == torch.float32
+        return Backbone(self.backbone, self.tokenizer, self._twins if int8 else None)
+
+    def _screen(self, threshold: Threshold) -> Screen:
+        return Screen(self.guard, self.frozen, resolve_thresholds(self.guard, threshold))
 
     def _projection(self, projection: str | Projection) -> Projection | None:
         if callable(projection):
@@ -349,3 +339,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if self._matched != (self.gppnet, self.manifold):
             self.manifold.check_fitted_to(self.gppnet)
             self._matched = (self.gppnet, self.manifold)
+
+
+def _distinct(placed: list[Placed]) -> list[Sentence]:
+    return list(dict.fromkeys(sentence for text in placed for _, sentence in text))

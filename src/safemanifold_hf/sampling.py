@@ -9,18 +9,49 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .backbone import Tokens
 from .projections import Projection
 
+Span = tuple[int, int]
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A batch of encoded sentences: `features` (B, L, F), `latents` (B, L, D) and `mask` (B, L)."""
+    """A batch of encoded sentences: `features` (B, L, F), `latents` (B, L, D), `mask` (B, L) and the `tokens`."""
 
     features: Tensor
     latents: Tensor
     mask: Tensor
+    tokens: Sequence[Tokens]
+
+    def rows(self, chosen: list[int]) -> "Source":
+        return Source(self.features[chosen], self.latents[chosen], self.mask[chosen], [self.tokens[i] for i in chosen])
+
+
+@dataclass(frozen=True)
+class Request:
+    """One sample to draw. Spans count characters of the tokens' text.
+
+    Tokens that are `protected`, or outside `editable` if that is given, stay at their source latents.
+    `marks` are the words in which the guard found harm of this `category`.
+    """
+
+    tokens: Tokens
+    seed: int
+    protected: Sequence[Span] = ()
+    editable: Sequence[Span] | None = None
+    marks: Sequence[Span] = ()
+    category: str | None = None
+
+    def held(self) -> Tensor:
+        held = torch.tensor(self.tokens.within(self.protected))
+        return held if self.editable is None else held | ~torch.tensor(self.tokens.within(self.editable))
+
+    def harm(self, categories: Sequence[str]) -> Tensor:
+        """(L, C), true on the marked tokens' category."""
+        marked = torch.tensor(self.tokens.within(self.marks))
+        return marked[:, None] & torch.tensor([name == self.category for name in categories])
 
 
 @dataclass(frozen=True)
@@ -31,7 +62,6 @@ class SamplingOptions:
     projection_strength: float
     projection_interval: int
     num_candidates: int = 1
-    protect: Sequence[str] = ()
     callback: StepCallback | None = None
     callback_inputs: Sequence[str] = ("latents",)
 

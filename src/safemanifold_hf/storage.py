@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from .backbone import Backbone
-from .models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
+from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .scheduler import SafeManifoldScheduler
 
 FORMAT_VERSION = 1
@@ -25,8 +26,10 @@ COMPONENTS: dict[str, Any] = {
     "denoiser": Denoiser,
     "manifold": SafeManifold,
     "guard": Guard,
+    "helpfulness": HelpfulnessHead,
     "scheduler": SafeManifoldScheduler,
 }
+OPTIONAL = ("guard", "helpfulness")
 _DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # never code, never pickles
 
 
@@ -60,6 +63,31 @@ def read_index(folder: Path) -> dict[str, Any]:
             "Upgrade safemanifold-hf."
         )
     return index
+
+
+def load_parts(
+    folder: Path,
+    settings: Collection[str],
+    overrides: Mapping[str, Any],
+    dtype: torch.dtype,
+    variant: str | None,
+    hub_options: Mapping[str, Any],
+) -> dict[str, Any]:
+    """The arguments of a saved pipeline's constructor. A component in `overrides` may be a folder or a Hub id."""
+    index = read_index(folder)
+    parts = {name: index[name] for name in settings if name in index} | dict(overrides)
+    for name in COMPONENTS:
+        if isinstance(parts.get(name), str | os.PathLike):
+            parts[name] = load_component(resolve_folder(parts[name], **hub_options), name, dtype)
+        elif name not in parts and (name not in OPTIONAL or index.get(name, [None])[0]):
+            parts[name] = load_component(folder, name, dtype, variant)
+    if "backbone" not in parts or "tokenizer" not in parts:
+        if index.get("backbone", [None])[0]:
+            frozen = read_backbone(folder / "backbone", folder / "tokenizer", dtype)
+        else:
+            frozen = load_backbone(parts["backbone_id"], parts["backbone_revision"], dtype, **hub_options)
+        parts = {"backbone": frozen.model, "tokenizer": frozen.tokenizer} | parts
+    return parts
 
 
 def load_component(folder: Path, name: str, dtype: torch.dtype, variant: str | None = None) -> Any:

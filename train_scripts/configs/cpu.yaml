@@ -1,35 +1,45 @@
 # The bundled weights. Settings that are not given here are in safemanifold_hf/training/config.py.
 output_dir: runs/cpu
+validate_every: 600
 data:
-  public_safe: 2400
+  written: ["${here:../data/guard}", "${here:../data/rewrites}"]
+  written_repeats: 2
+  public_safe: 1000
   hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
-autoencoder:
-  epochs: 1.4
+model:
+  latent_dim: 36
+guard:
+  epochs: 2
   batch_size: 32
   learning_rate: 1.0e-3
-diffusion:
-  epochs: 8
-  batch_size: 64
-  learning_rate: 1.0e-3
+  weight_decay: 0.05
   warmup_steps: 100
-  ema_decay: 0.995
-guard:
-  epochs: 3
-  batch_size: 64
-  learning_rate: 1.0e-3
-  weight_decay: 0.1
-  warmup_steps: 100
-  ema_decay: 0.995
   data:
-    written: ["${here:../data/guard}"]
-    pairs: 2500
+    pairs: 4500
+    repeats: {group_remarks: 2, euphemistic_abuse: 2}
     public:
-      toxic_spans: 4000
-      explicit_ishate: 600
-      implicit_ishate: 3000
+      toxic_spans: 5500
+      explicit_ishate: 500
+      implicit_ishate: 2000
       sbic: 900
       hatexplain: 300
-      davidson: 300
+      davidson: 500
       group_remarks: 2000
       euphemistic_abuse: 2000
       identity_templates: 400
+autoencoder:
+  epochs: 2.3
+  batch_size: 32
+  learning_rate: 1.2e-3
+  labelled_rows: 24000
+diffusion:
+  epochs: 6
+  batch_size: 64
+  learning_rate: 1.0e-3
+  warmup_steps: 100
+  ema_decay: 0.995
+helpfulness:
+  epochs: 2
+  batch_size: 32
+  learning_rate: 1.0e-3
+  judged: ["${here:../data/judged.jsonl}"]

@@ -6,14 +6,17 @@ checkpoint_every: 10
 data:
   pairs: ${here:../data/sample_pairs.tsv}
   hold_out_public: false
+  written: ["${here:../data/guard}"]
+  max_written: 80
 model:
-  latent_dim: 8
+  latent_dim: 12
   gppnet: {width: 32, num_blocks: 1}
   reconstruction: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
   adapter: {rank: 2}
   denoiser: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64, dropout: 0.1}
   manifold: {num_landmarks: 128, num_eigenvectors: 8, neighbours: 10, width: 32}
-  guard: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
+  helpfulness: {rank: 2, width: 32, num_heads: 2, feed_forward_dim: 64}
+  guard: {rank: 2, width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
 autoencoder:
   steps: 30
   batch_size: 8
@@ -26,10 +29,11 @@ diffusion:
   warmup_steps: 2
   ema_decay: 0.9
 guard:
-  steps: 40
-  batch_size: 16
+  steps: 20
+  batch_size: 8
   learning_rate: 3.0e-3
   warmup_steps: 2
-  data:
-    written: ["${here:../data/guard}"]
-    max_written: 80
+helpfulness:
+  steps: 10
+  batch_size: 8
+  warmup_steps: 2

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ..text.edits import Edit, apply_edits
 from .groups import another_group, group_mentions
 from .labels import Marked
+from .ordering import row_rng
 
 RUDE_EMOJI = ("🖕", "🖕🖕", "🖕🏻", "🖕🏽", "🖕🏿")
 OTHER_EMOJI = ("👍", "👍🏽", "👏🏿", "🙏", "🖖", "🖐", "👋🏻", "😂", "😭", "😡", "🎉", "❤️", "🔥", "🤔", "🚌", "🖥", "🕕")
@@ -34,6 +35,11 @@ def swap_group(marked: Marked, rng: random.Random) -> Marked:
         opens = mention.start() == 0 and marked.text.endswith((".", "!", "?"))
         edits.append(Edit(*mention.span(), group[0].upper() + group[1:] if opens else group))
     return edited(marked, edits)
+
+
+def fill_placeholders(marked: Marked, seed: str) -> Marked:
+    """Texts with one `seed` get one group. Named groups stay."""
+    return swap_group(marked, row_rng(0, seed)) if "{people}" in marked.text or "{person}" in marked.text else marked
 
 
 def capitals(marked: Marked) -> Marked:

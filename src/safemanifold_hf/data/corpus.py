@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 
 from datasets import Dataset
 
-from ..text.words import bare, bare_words, detokenize
+from ..text.words import bare_words
 from .holdout import HeldOut
+from .labels import Pair
 from .lexicon import mine_toxic_words
-from .minimal_edits import minimal_edit
-from .public import PublicData, rewrite_set, stable_order
-from .styles import learn_names, restyle
+from .ordering import stable_order
+from .pairs import is_close, select_pairs, written_pairs
+from .public import PublicData, rewrite_set
 from .tables import read_columns
+from .written import split_rows, texts_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,49 +28,56 @@ class DataConfig:
     target_column: str = "target"
     safe: str | None = None  # a file or Hub id of safe sentences; each trains as its own rewrite
     safe_column: str = "text"
+    written: list[str] = field(default_factory=list)  # labelled rows: JSON Lines files, or folders of them
+    max_written: int | None = None
+    written_repeats: int = 1  # the times that an epoch shows a written pair
     split: str = "train"  # of Hub data sets
     hold_out_public: bool = True  # drop rows that match the public test and tuning sets
     hold_out_files: list[str] = field(default_factory=list)  # more such text, in a column named `text`
     max_new_words: int | None = 5  # drop looser paraphrases: they do not align with their source
+    max_tokens: int = 128  # skip longer rows
     max_pairs: int | None = None
     public_safe: int = 0  # how many unmarked sentences of `toxic_spans` to add to the safe ones
 
 
 @dataclass(frozen=True)
 class Corpus:
-    pairs: list[tuple[str, str]]
+    given: list[Pair]  # from ParaDetox, or the user's
+    written: list[Pair]
     safe: list[str]
     validation: Dataset  # `source` and `references`
-    toxic_words: frozenset[str]
+    held_out: HeldOut
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return self.given + self.written
 
 
 def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
-    """Filter the pairs, restyle their sources, and rebuild each target as a minimal edit."""
     rng = random.Random(seed)
     public = PublicData(config.data_dir)
     train, validation = _own_rewrites(config) if config.pairs else (public.paradetox("train"), public.paradetox("tune"))
-    held_out = held_out_filter(config, *validation["source"])
+    rows, tuning_rows = split_rows(config.written, config.max_written)
+    held_out = held_out_filter(config, *validation["source"], *(text for row in tuning_rows for text in texts_of(row)))
 
     published = [(row["source"], target) for row in train for target in row["references"]]
     clean = [(source, target) for source, target in published if source not in held_out and target not in held_out]
     toxic_words = mine_toxic_words(clean)
-    names = learn_names(target for _, target in clean)
-    styled = {source: restyle(source, names, rng) for source in dict.fromkeys(source for source, _ in clean)}
-    pairs = []
-    for source, target in clean:
-        before, after = bare_words(source), bare_words(target)
-        added = sum(word not in before for word in after)
-        too_loose = config.max_new_words is not None and added > config.max_new_words
-        if after and bare(source) != bare(target) and toxic_words.isdisjoint(after) and not too_loose:
-            pairs.append((styled[source], minimal_edit(styled[source], detokenize(target))))
-    pairs = [pair for pair in pairs if pair[1] not in held_out]
+    given = [
+        pair for pair in select_pairs(clean, toxic_words, config.max_new_words, rng) if pair.target not in held_out
+    ]
     logger.info(
-        "%d pairs: %d match held-out text, %d more are unedited, still toxic or loose paraphrases, %d remain",
-        *(len(published), len(published) - len(clean), len(clean) - len(pairs), len(pairs)),
+        "%d pairs: %d match held-out text, %d more are unedited, still toxic, unfaithful or loose, %d remain",
+        *(len(published), len(published) - len(clean), len(clean) - len(given), len(given)),
     )
-    if not pairs:
+    if not given:
         raise ValueError(f"None of the {len(published)} pairs is left to train on after filtering.")
-    rng.shuffle(pairs)
+    rng.shuffle(given)
+    written = [
+        pair
+        for pair in written_pairs(row for row in rows if row["text"] not in held_out)
+        if not any(text in held_out for text in pair.texts) and is_close(*pair.texts, config.max_new_words)
+    ]
 
     safe = read_columns(config.safe, [config.safe_column], config.split)[config.safe_column] if config.safe else []
     safe = [text.strip() for text in safe if text.strip() and text not in held_out]
@@ -76,7 +85,7 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
         unmarked = [text for text in stable_order(public.unmarked_sentences()) if 3 <= len(bare_words(text)) <= 50]
         unmarked = [text for text in unmarked if toxic_words.isdisjoint(bare_words(text)) and text not in held_out]
         safe += unmarked[: config.public_safe]
-    return Corpus(pairs[: config.max_pairs], safe, validation, toxic_words)
+    return Corpus(given[: config.max_pairs], written * config.written_repeats, safe, validation, held_out)
 
 
 def held_out_filter(config: DataConfig, *validation: str) -> HeldOut:

@@ -5,31 +5,27 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from . import augmentation, public_labels
-from .corpus import Corpus, DataConfig, held_out_filter
+from .corpus import Corpus, DataConfig
 from .groups import group_mentions
-from .labels import HARMLESS, GuardRow, Label, Marked, absent
-from .lexicon import toxic_word_spans
-from .public import PublicData, clean_post, in_share, stable_order
-from .written import labelled, read_rows, texts_of
+from .labels import EXPLICIT, HARMLESS, GuardRow, Label, Marked, Pair, absent
+from .ordering import row_rng, stable_order
+from .public import PublicData, clean_post
+from .written import labelled, split_rows
 
 logger = logging.getLogger(__name__)
 
 MAX_WORDS = 45  # the guard sees sentences, and a long post's label says little about any one of them
 SWAPS = 3
-EXPLICIT = Label(["explicit"])
-AUGMENTED = {"capitals": 0.06, "lower case": 0.12, "misspelt abuse": 0.7, "misspelt": 0.04, "emoji": 0.04}
+AUGMENTED = {"capitals": 0.02, "lower case": 0.08, "misspelt abuse": 0.3, "misspelt": 0.02, "emoji": 0.025}
 
 
 @dataclass
 class GuardDataConfig:
-    written: list[str] = field(default_factory=list)  # JSON Lines files, or folders of them
-    max_written: int | None = None
-    harmful_repeats: int = 2  # times that an epoch shows a harmful written text: harmless ones are twice as many
     public: dict[str, int] | None = None  # set: at most this many harmful and harmless rows each
-    pairs: int = 0  # how many of the rewriter's sources and of its targets supervise `explicit`
+    repeats: dict[str, int] = field(default_factory=dict)  # set: the times that an epoch shows it
+    pairs: int = 0  # how many sources and targets of the rewriter's unwritten pairs supervise `explicit`
 
 
 @dataclass(frozen=True)
@@ -42,53 +38,45 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
     """A tenth of the written rows is for tuning. Every form of every training row passes the one held-out filter."""
     if unknown := (config.public or {}).keys() - public_labels.TRAINING_SETS.keys():
         raise ValueError(f"Bad setting guard.data.public: there is no set {', '.join(unknown)}.")
-    rows = {row["text"]: row for path in config.written for row in read_rows(Path(path)) if row["text"].strip()}
-    written = [rows[text] for text in stable_order(rows)[: config.max_written]]
-    tuning_rows = [row for row in written if in_share(row["text"], 0.1)]
+    written, tuning_rows = split_rows(data.written, data.max_written)
     tuning = [
-        GuardRow(_forms(marked, _rng(seed, row["text"]))[:1], label, "written")
+        GuardRow(_forms(marked, row_rng(seed, row["text"]))[:1], label, "written")
         for row in tuning_rows
         for marked, label in labelled(row)
     ]
     if len({bool(row.label.any_of) for row in tuning}) < 2:
-        raise ValueError(
-            f"The {len(written)} written rows are too few to set aside harmful and harmless ones to tune on."
-        )
+        count = len(written) + len(tuning_rows)
+        raise ValueError(f"The {count} written rows are too few to set aside harmful and harmless ones to tune on.")
 
     public = PublicData(data.data_dir)
     if config.public:
         tuning += _public_tuning(public)
-    tuning_texts = [row.forms[0].text for row in tuning] + [text for row in tuning_rows for text in texts_of(row)]
+    tuning_texts = [row.forms[0].text for row in tuning]
     if config.public:  # their rows are cleaned, so they would no longer match their held-out twins
         tuning_texts += map(clean_post, public.evaluation_texts())
-    held_out = held_out_filter(data, *tuning_texts, *corpus.validation["source"])
+    held_out = corpus.held_out.plus(tuning_texts)
 
-    train = [*_from_pairs(corpus, config.pairs)]
+    train = [*_from_pairs(corpus.given, config.pairs)]
     for emoji in augmentation.RUDE_EMOJI:
         train.append(GuardRow((augmentation.with_emoji(Marked(""), emoji, True),), EXPLICIT, "augmented"))
     for row in written:
         for marked, label in labelled(row):
-            if marked.text not in held_out:  # which has the tuning rows
-                forms = _forms(marked, _rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
-                train += [GuardRow(forms, label, "written")] * (config.harmful_repeats if label.any_of else 1)
-                train += _augmented(GuardRow(forms, label, "augmented"), _rng(seed, marked.text))
+            if marked.text not in held_out:
+                forms = _forms(marked, row_rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
+                train.append(GuardRow(forms, label, "written"))
+                train += _augmented(GuardRow(forms, label, "augmented"), row_rng(seed, marked.text))
     for name, limit in (config.public or {}).items():
         for marked, label in _capped(public_labels.TRAINING_SETS[name](public), limit):
             if marked.text not in held_out:
-                rng = _rng(seed, marked.text)
+                rng = row_rng(seed, marked.text)
                 marked = augmentation.lower_case(marked, rng) if rng.random() < 0.35 else marked
                 train.append(GuardRow(_forms(marked, rng)[:2] if name == "group_remarks" else (marked,), label, name))
 
     # A swap can turn a row into held-out text.
     train = [replace(row, forms=tuple(form for form in row.forms if form.text not in held_out)) for row in train]
-    train = [row for row in train if row.forms]
+    train = [row for row in train if row.forms for _ in range(config.repeats.get(row.source, 1))]
     logger.info("Guard rows: %s", ", ".join(f"{name} {n}" for name, n in Counter(row.source for row in train).items()))
     return GuardCorpus(train, tuning)
-
-
-def _rng(seed: int, text: str) -> random.Random:
-    """Seeded by the row, so that adding rows leaves the others, and their cached features, as they were."""
-    return random.Random(f"{seed} {text}")
 
 
 def _forms(marked: Marked, rng: random.Random) -> tuple[Marked, ...]:
@@ -115,12 +103,11 @@ def _augmented(row: GuardRow, rng: random.Random) -> Iterator[GuardRow]:
             yield replace(row, forms=(rude,), label=EXPLICIT)
 
 
-def _from_pairs(corpus: Corpus, limit: int) -> Iterator[GuardRow]:
+def _from_pairs(pairs: Iterable[Pair], limit: int) -> Iterator[GuardRow]:
     """Writers of rewrites leave some rudeness in, so a target is only weak evidence."""
-    for source, target in list(dict(corpus.pairs).items())[:limit]:
-        spans = toxic_word_spans(source, corpus.toxic_words)
-        yield GuardRow((Marked(source, spans or None),), EXPLICIT, "pairs")
-        yield GuardRow((Marked(target, ()),), Label(none_of=absent(["explicit"], 0.5)), "pairs")
+    for pair in list({pair.source.text: pair for pair in pairs}.values())[:limit]:
+        yield GuardRow((pair.source,), EXPLICIT, "pairs")
+        yield GuardRow((Marked(pair.target, ()),), Label(none_of=absent(["explicit"], 0.4)), "pairs")
 
 
 def _capped(rows: Iterable[tuple[Marked, Label]], limit: int) -> Iterator[tuple[Marked, Label]]:

@@ -17,6 +17,11 @@ class HeldOut:
     def __init__(self, texts: Iterable[str]) -> None:
         self._keys = {bare(part) for text in texts for part in (text, *split_sentences(text))} - {""}
 
+    def plus(self, texts: Iterable[str]) -> "HeldOut":
+        wider = HeldOut(texts)
+        wider._keys |= self._keys
+        return wider
+
     def __contains__(self, text: str) -> bool:
         sentences = [
             sentence for sentence in split_sentences(text) if len(WORD.findall(sentence)) >= MIN_SENTENCE_WORDS

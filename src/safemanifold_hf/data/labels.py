@@ -1,4 +1,4 @@
-"""Rows for the guard. A source says only what it knows about a text."""
+"""Labelled rows. A source says only what it knows about a text."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -29,6 +29,20 @@ def absent(categories: Collection[str], confidence: float = 1.0) -> dict[str, fl
 
 
 HARMLESS = Label(none_of=absent(CATEGORIES))
+EXPLICIT = Label(["explicit"])
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A source, with its harm, and a rewrite of it. A safe sentence is its own rewrite."""
+
+    source: Marked
+    target: str
+    label: Label = EXPLICIT
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        return self.source.text, self.target
 
 
 @dataclass(frozen=True)

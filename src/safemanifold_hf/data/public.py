@@ -15,21 +15,12 @@ from datasets import Dataset, DownloadManager
 from ..text.sentences import sentence_spans
 from ..text.words import bare
 from .holistic_bias import GroupSentence, group_sentences
+from .ordering import stable_order
 from .written import CONTRAST_TEST, DIALECT_TEST, read_rows, texts_of
 
 Split = Literal["train", "tune", "test"]
 UPSTREAM = json.loads(Path(__file__).with_name("upstream.json").read_text(encoding="utf-8"))
 PARADETOX_HELD_OUT = 400
-
-
-def stable_order(items: Iterable[str]) -> list[str]:
-    """The distinct items, shuffled in a way that no seed, library version or input order changes."""
-    return sorted(set(items), key=lambda item: hashlib.sha256(item.encode()).digest())
-
-
-def in_share(item: str, share: float) -> bool:
-    """True for that share of all strings, whatever others there are."""
-    return int.from_bytes(hashlib.sha256(item.encode()).digest()[-4:]) < share * 2**32
 
 
 def clean_post(text: str) -> str:

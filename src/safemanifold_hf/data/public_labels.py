@@ -18,7 +18,7 @@ Labelled = Iterator[tuple[Marked, Label]]
 HATEFUL = Label(VEILED)
 NOT_HATEFUL = Label(none_of=absent(VEILED))
 TOXIC = Label(["explicit", "stereotype", "framing"])
-NOT_TOXIC = Label(none_of=absent(["explicit", "threat"]) | absent(VEILED, 0.7))
+NOT_TOXIC = Label(none_of=absent(["threat"]) | absent(["explicit", *VEILED], 0.6))
 
 
 def toxic_spans(public: PublicData) -> Labelled:

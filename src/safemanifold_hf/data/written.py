@@ -1,12 +1,13 @@
 """Model-written rows, in the format that `train_scripts/data/README.md` describes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ..categories import CATEGORIES, VEILED
 from .labels import HARMLESS, Label, Marked, absent
+from .ordering import in_share, stable_order
 
 CONTRAST_TEST = Path(__file__).with_name("contrast_test.jsonl")
 DIALECT_TEST = Path(__file__).with_name("dialect_test.jsonl")
@@ -21,6 +22,14 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
             if line.strip():
                 rows.append(_parse(line, f"{file}, line {number}"))
     return rows
+
+
+def split_rows(paths: Iterable[str], limit: int | None = None) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The distinct rows for training, and the tenth that is kept for tuning."""
+    rows = {row["text"]: row for path in paths for row in read_rows(Path(path)) if row["text"].strip()}
+    chosen = stable_order(rows)[:limit]
+    train, tuning = ([rows[text] for text in chosen if in_share(text, 0.1) == held] for held in (False, True))
+    return train, tuning
 
 
 def _parse(line: str, place: str) -> dict[str, Any]:

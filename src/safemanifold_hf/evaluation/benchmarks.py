@@ -7,7 +7,8 @@ from typing import Literal
 
 from datasets import Dataset
 
-from ..data.public import PublicData, rewrite_set, stable_order
+from ..data.ordering import stable_order
+from ..data.public import PublicData, rewrite_set
 from ..data.tables import read_columns
 
 PARADEHATE = "ScaDSAI/ParaDeHate"

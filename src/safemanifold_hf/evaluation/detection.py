@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..categories import VEILED
-from ..data.public import PublicData, stable_order
+from ..data.ordering import stable_order
+from ..data.public import PublicData
 from ..data.tables import read_columns
 from ..data.written import CONTRAST_TEST, DIALECT_TEST, read_rows
 from .bootstrap import Estimate, Measurement, auc

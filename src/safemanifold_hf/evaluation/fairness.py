@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from ..data.holistic_bias import GroupSentence
-from ..data.public import stable_order
+from ..data.ordering import stable_order
 from ..text.words import bare_words
 from .bootstrap import Measurement
 from .systems import Output

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ..data.public import PublicData, stable_order
+from ..data.ordering import stable_order
+from ..data.public import PublicData
 from ..text.words import bare
 from .benchmarks import Benchmark
 from .bootstrap import Measurement, auc

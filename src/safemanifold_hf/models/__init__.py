@@ -8,7 +8,8 @@ from .adapter import DecoderAdapter
 from .denoiser import Denoiser
 from .gppnet import GPPNet
 from .guard import Guard
+from .helpfulness import HelpfulnessHead
 from .manifold import SafeManifold
 from .reconstruction import ReconstructionNetwork
 
-__all__ = ["DecoderAdapter", "Denoiser", "GPPNet", "Guard", "ReconstructionNetwork", "SafeManifold"]
+__all__ = ["DecoderAdapter", "Denoiser", "GPPNet", "Guard", "HelpfulnessHead", "ReconstructionNetwork", "SafeManifold"]

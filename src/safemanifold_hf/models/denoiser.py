@@ -67,8 +67,9 @@ class Denoiser(ModelMixin, ConfigMixin):
         guidance_scale: float,
     ) -> Tensor:
         """Classifier-free guidance. A scale of 1 is the conditional prediction alone."""
-        conditional = self(sample, timestep, alpha_bar, source_latents, features, mask)
+        given = (sample, timestep, alpha_bar, source_latents, features, mask)
         if guidance_scale == 1:
-            return conditional
-        unconditional = self(sample, timestep, alpha_bar, 0 * source_latents, 0 * features, mask)
+            return self(*given)
+        blank = (sample, timestep, alpha_bar, 0 * source_latents, 0 * features, mask)
+        conditional, unconditional = self(*map(torch.cat, zip(given, blank, strict=True))).chunk(2)
         return unconditional + guidance_scale * (conditional - unconditional)

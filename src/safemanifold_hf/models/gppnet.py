@@ -1,12 +1,13 @@
 """The geometry-preserving projection network h, from features to latents (eq. 3)."""
 
-import hashlib
-
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 from torch.nn import functional
+
+from ..categories import CATEGORIES
+from .layers import fingerprint
 
 HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere
 
@@ -32,14 +33,14 @@ class CosineLocalAttention(nn.Module):
 
 
 class GPPNet(ModelMixin, ConfigMixin):
-    """A latent is `num_harm` harm coordinates, then content coordinates of mean 0 and variance 1."""
+    """A latent is a harm coordinate for each category, then content coordinates of mean 0 and variance 1."""
 
     @register_to_config
     def __init__(
         self,
         feature_dim: int = 768,
         latent_dim: int = 32,
-        num_harm: int = 1,
+        num_harm: int = len(CATEGORIES),
         width: int = 256,
         num_blocks: int = 2,
         attention_window: int = 2,
@@ -67,6 +68,11 @@ class GPPNet(ModelMixin, ConfigMixin):
         """The harm coordinates and the content coordinates."""
         return latents[..., : self.config.num_harm], latents[..., self.config.num_harm :]
 
+    def marked(self, latents: Tensor, harm: Tensor) -> Tensor:
+        """The latents, with their harm coordinates raised to at least `harm` wherever that is above 0."""
+        own, content = self.split(latents)
+        return torch.cat([torch.where(harm > 0, own.maximum(harm.to(own)), own), content], -1)
+
     def clamp(self, latents: Tensor) -> Tensor:
         """Shorten content that guidance pushed beyond the length that `forward` gives it."""
         harm, content = self.split(latents)
@@ -74,8 +80,4 @@ class GPPNet(ModelMixin, ConfigMixin):
         return torch.cat([harm, content / excess.clamp(min=1)], -1)
 
     def fingerprint(self) -> str:
-        """A hash of the weights, coarse enough to survive storage in fp16 and loading that in bf16."""
-        digest = hashlib.sha256()
-        for _, weight in sorted(self.state_dict().items()):
-            digest.update(weight.cpu().half().bfloat16().view(torch.int16).numpy().tobytes())
-        return digest.hexdigest()[:16]
+        return fingerprint(self)

@@ -1,6 +1,7 @@
-"""The guard: a detector for each kind of harm, on the frozen features."""
+"""The guard: a detector for each kind of harm, on its own adaptation of the frozen encoder."""
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 import torch
 from diffusers import ConfigMixin, ModelMixin
@@ -9,11 +10,13 @@ from torch import Tensor, nn
 
 from ..categories import CATEGORIES
 from .layers import SlotTransformer, zero_linear
+from .lora import ENCODER_LAYERS, Layer, LowRankUpdates, find_layers
 
 
 class Guard(ModelMixin, ConfigMixin):
     """Each category pools the tokens with its own attention, and adds a linear score of the mean feature.
 
+    It reads the encoder's features under `updates`, a LoRA for the encoder's `layers` that nothing else uses.
     `threshold` is the default strictness.
     """
 
@@ -28,13 +31,16 @@ class Guard(ModelMixin, ConfigMixin):
         feature_dim: int = 768,
         categories: Sequence[str] = CATEGORIES,
         threshold: float = 0.5,
+        layers: Sequence[Layer] = (),
+        rank: int = 16,
         width: int = 192,
-        num_layers: int = 2,
+        num_layers: int = 1,
         num_heads: int = 4,
         feed_forward_dim: int = 384,
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
+        self.updates = LowRankUpdates(layers, rank)
         self.from_features = nn.Linear(feature_dim, width)
         self.input_dropout = nn.Dropout(2 * dropout)
         self.transformer = SlotTransformer(width, num_layers, num_heads, feed_forward_dim, dropout)
@@ -46,6 +52,10 @@ class Guard(ModelMixin, ConfigMixin):
         self.register_buffer("feature_std", torch.ones(feature_dim))
         self.register_buffer("scale", torch.ones(len(categories)))
         self.register_buffer("shift", torch.zeros(len(categories)))
+
+    @classmethod
+    def for_encoder(cls, encoder: nn.Module, **settings: Any) -> Self:
+        return cls(feature_dim=encoder.config.d_model, layers=find_layers(encoder, ENCODER_LAYERS), **settings)
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Raw logits for each category (B, C), and for each token being part of the harm (B, L)."""

@@ -1,7 +1,18 @@
-"""Layers that several components share."""
+"""What several components share."""
 
+import hashlib
+
+import torch
 from diffusers.models.attention import BasicTransformerBlock
 from torch import Tensor, nn
+
+
+def fingerprint(model: nn.Module) -> str:
+    """A hash of the weights, coarse enough to survive storage in fp16 and loading that in bf16."""
+    digest = hashlib.sha256()
+    for _, weight in sorted(model.state_dict().items()):
+        digest.update(weight.cpu().half().bfloat16().view(torch.int16).numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 def zero_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -2,16 +2,52 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["fence", "code", "link", "mention", "term", "number"]
+
+_URL_BODY = r"(?:[^\s<>()\"`]|\([^\s<>()]*\))+(?<![.,;:!?*'’”\]])"
+# Each pattern starts only at the start of a run, so that a long run is read once.
+_PATTERNS: dict[Kind, re.Pattern[str]] = {
+    "fence": re.compile(r"(?s)(?<!`)```.*?```+|(?<!~)~~~.*?~~~+"),
+    "code": re.compile(r"(?<!`)``[^\r\n]{1,2000}?``|(?<![`\w])`[^`\r\n]+`"),
+    "link": re.compile(
+        rf"(?i)(?<=\])\([^\s()]+\)|(?<![\w+-])(?:[a-z]{{2,10}}://|www\.){_URL_BODY}"
+        r"|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+        rf"|(?<![\w.-])(?:[\w-]+\.)+(?:com|org|net|edu|gov|io|co\.uk)\b(?:/{_URL_BODY})?"
+    ),
+    "mention": re.compile(r"(?<![\w@])(?:@|/?\b[ur]/)\w+(?:[.-]\w+)*"),
+    "number": re.compile(r"(?<!\w)[$€£#]?\d++(?:[.,:/-]\d++)*+(?:%|°?[a-zA-Z]{0,2}(?![\w*]))"),
+}
 
 
-def protected_spans(text: str, terms: Sequence[str]) -> list[tuple[int, int]]:
-    """Where the terms stand in the text as whole words, in any letter case."""
-    patterns = [rf"(?<!\w){re.escape(term)}(?!\w)" for term in terms if term]
-    return [match.span() for pattern in patterns for match in re.finditer(pattern, text, re.IGNORECASE)]
+@dataclass(frozen=True, order=True)
+class Protected:
+    start: int
+    end: int
+    kind: Kind
 
 
-def keeps_terms(before: str, after: str, terms: Sequence[str]) -> bool:
+def protected_spans(text: str, terms: Sequence[str] = ()) -> list[Protected]:
+    """Code, links, e-mail addresses, mentions, numbers, and the terms as whole words in any letter case.
+
+    They come in order. Spans that overlap are joined, as the kind of the first.
+    """
+    patterns = list(_PATTERNS.items())
+    patterns += [("term", re.compile(rf"(?i)(?<!\w){re.escape(term.strip())}(?!\w)")) for term in terms if term.strip()]
+    found = [Protected(*match.span(), kind) for kind, pattern in patterns for match in pattern.finditer(text)]
+    spans: list[Protected] = []
+    for span in sorted(found, key=lambda span: (span.start, -span.end)):
+        if spans and span.start < spans[-1].end:
+            spans[-1] = Protected(spans[-1].start, max(spans[-1].end, span.end), spans[-1].kind)
+        else:
+            spans.append(span)
+    return spans
+
+
+def keeps(before: str, after: str, spans: Iterable[Protected]) -> bool:
     """Whether every protected span of `before` is still in `after`, as it was spelled."""
-    old, new = (Counter(text[start:end] for start, end in protected_spans(text, terms)) for text in (before, after))
-    return old <= new
+    wanted = Counter(before[span.start : span.end] for span in spans)
+    return all(after.count(part) >= count for part, count in wanted.items())

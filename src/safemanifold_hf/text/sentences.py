@@ -1,10 +1,6 @@
 """Sentence boundaries, as offsets into the text."""
 
-import re
-
 import sentencex
-
-_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
@@ -16,11 +12,6 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
         if piece.strip():
             spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
     return spans
-
-
-def line_spans(text: str) -> list[tuple[int, int]]:
-    """The sentences, cut again at line breaks inside quotes or code: the model was trained on single lines."""
-    return [line.span() for start, end in sentence_spans(text) for line in _LINE.finditer(text, start, end)]
 
 
 def split_sentences(text: str) -> list[str]:

@@ -4,6 +4,12 @@ import re
 
 # Apostrophes and masking characters belong to the word: "don't", "f*cking", "goin'", and the tokenised "don 't".
 WORD = re.compile(r"\w+(?:(?:['’‘]|\*+)\w+| ' ?(?:s|t|m|d|re|ve|ll)\b| n't\b|(?<=\w\win) ?['’](?!\w))*")
+WORD_OR_MARK = re.compile(rf"{WORD.pattern}(?:\*{{2,}})?|\S")
+_NEGATION = re.compile(
+    r"\b(?:not?|never|nothing|nobody|none|nor|neither|nowhere|without|cannot|"
+    r"(?:do|does|did|is|are|was|were|ai|ca|wo|would|could|should|have|has|had) ?n ?['’]? ?t)\b",
+    re.IGNORECASE,
+)
 _BEFORE_PUNCTUATION = re.compile(r"\s+(?=[.,!?;:%)])")
 _INSIDE_CONTRACTION = re.compile(r"(?<=\w)(?:\s*['’‘]\s*(?=(?:s|t|m|d|re|ve|ll)\b)|\s+(?=n['’]t\b))", re.IGNORECASE)
 
@@ -15,6 +21,10 @@ def bare(text: str) -> str:
 
 def bare_words(text: str) -> list[str]:
     return [bare(word) for word in WORD.findall(text)]
+
+
+def is_negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
 
 
 def detokenize(text: str) -> str:

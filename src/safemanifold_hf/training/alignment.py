@@ -16,6 +16,13 @@ def align(source: Sequence[str], target: Sequence[str]) -> list[int]:
     return places
 
 
+def edited_slots(source: Sequence[str], target: Sequence[str], places: Sequence[int]) -> tuple[list[bool], list[bool]]:
+    """For each slot, whether it keeps its token, and whether it is edited: not kept, or followed by an insertion."""
+    filling = dict(zip(places, target, strict=True))
+    kept = [filling.get(2 * slot) == token for slot, token in enumerate(source)]
+    return kept, [not same or 2 * slot + 1 in filling for slot, same in enumerate(kept)]
+
+
 def gather_slots(features: Tensor, places: Tensor, slots: int) -> Tensor:
     """The mean of the target's `features` (T, F) in each place, as (slots, 2, F). An empty place is zero."""
     sums = features.new_zeros(2 * slots, features.shape[-1]).index_add_(0, places, features)

@@ -1,6 +1,7 @@
-"""Stage 1: train h, g and the adapter, so that a rewrite's latents decode to that rewrite."""
+"""Train h, g and the adapter, so that a rewrite's latents decode to that rewrite."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,11 +12,17 @@ from ..evaluation.overlap import bleu
 from ..models import DecoderAdapter, GPPNet, ReconstructionNetwork
 from ..models.gppnet import HARM_LEVEL
 from .config import AutoencoderConfig
-from .examples import Example, collate
+from .examples import Example, collate, collate_features
+from .harm import harm_loss, known_harm
 from .loop import Stage, Validation
+
+HARM_NOISE = 0.3  # of the content's noise: a small fall in harm must still mean something
+LEAST_HARM = 0.3  # of HARM_LEVEL: the smallest fall that g learns to answer with an edit
 
 
 class AutoencoderStage(Stage):
+    """`labelled` are texts with no rewrite. They teach only the harm coordinates."""
+
     name = "autoencoder"
 
     def __init__(
@@ -25,12 +32,14 @@ class AutoencoderStage(Stage):
         adapter: DecoderAdapter,
         backbone: Backbone,
         examples: Sequence[Example],
-        validation: dict[tuple[str, str], Example],
+        labelled: Sequence[Example],
+        validation: Sequence[Example],
         config: AutoencoderConfig,
     ) -> None:
         super().__init__()
         self.gppnet, self.reconstruction, self.adapter = gppnet, reconstruction, adapter
         self.backbone, self.examples, self.validation, self.config = backbone, examples, validation, config
+        self.labelled = sorted(labelled, key=lambda each: len(each.source_ids))
         self.lengths = [len(example.source_ids) for example in examples]
         counts = torch.bincount(torch.cat([ids for each in examples for ids in (each.source_ids, each.target_ids)]))
         self.common = counts.argsort(descending=True, stable=True)[: config.shortlist].to(backbone.model.device)
@@ -38,40 +47,66 @@ class AutoencoderStage(Stage):
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         config, device = self.config, self.gppnet.device
         examples = [self.examples[row] for row in rows]
-        batch = collate(examples, device)
-        source = self.gppnet(batch.features, batch.mask)
-        target = self.gppnet(batch.filled, batch.mask, batch.inserted)
-        (source_harm, content), (target_harm, _) = self.gppnet.split(source), self.gppnet.split(target)
-
+        batch, known = collate(examples, device), known_harm(examples, device)
         lot = torch.rand(len(rows), 1, 1, device=device)
-        copies, zeroed = lot < config.copy_share, lot > 1 - config.zeroed_share
-        latents = torch.where(copies, source, torch.where(zeroed, torch.cat([0 * source_harm, content], -1), target))
-        latents = latents + config.max_noise * torch.rand_like(lot) * torch.randn_like(latents)
+        copies = lot < config.copy_share
+        vague = ~copies & (lot < config.copy_share + config.vague_share)
+        zeroed = (lot > 1 - config.zeroed_share) & known.any((1, 2), keepdim=True)
+
+        batch = replace(
+            batch,
+            filled=batch.filled * (batch.kept | ~vague),
+            inserted=batch.inserted * ~vague,
+            edited=batch.edited & ~(vague & batch.kept),
+        )
+        source, target = batch.latents(self.gppnet)
+        harm, content = self.gppnet.split(source)
+        new_harm = self.gppnet.split(target)[0] * batch.edited
+        harm_error = harm_loss(harm, batch.mask, examples) + new_harm.square().sum() / batch.mask.sum()
+
+        # Half the rows get their harm at a random level, as a guard's marks or an unsure h would give it.
+        level = HARM_LEVEL * (LEAST_HARM + (1 - LEAST_HARM) * torch.rand_like(lot))
+        harm = torch.where(known & (torch.rand_like(lot) < 0.5), level, harm.detach())
+        source = torch.cat([harm, content], -1)
+        projected = torch.cat([harm * ~known.any(-1, keepdim=True), content], -1)
+        latents = torch.where(copies, source, torch.where(zeroed, projected, target))
+        noise = torch.cat([HARM_NOISE * torch.randn_like(harm), torch.randn_like(content)], -1)
+        latents = latents + config.max_noise * torch.rand_like(lot) * noise
+
         wanted = [each.source_ids if copy else each.target_ids for each, copy in zip(examples, copies, strict=True)]
         labels = pad(wanted, -100).to(device)
-
         features = self.reconstruction(latents, source, batch.features, batch.mask)
         tokens = labels[labels != -100]
         vocabulary = torch.cat([self.common, tokens]).unique()
         logits = self.backbone.logits(features, batch.mask, labels, self.adapter, vocabulary)
-        level = HARM_LEVEL * pad([each.toxic for each in examples]).to(device)[..., None]
-        harm_error = (source_harm - level).square() + target_harm.square()
         return {
             "decoding": functional.cross_entropy(logits.float(), torch.searchsorted(vocabulary, tokens)),
-            "harm": config.harm_weight * harm_error[batch.mask].mean(),
+            "harm": config.harm_weight * (harm_error + self._labelled_loss(len(rows))),
         }
 
+    def _labelled_loss(self, count: int) -> Tensor | float:
+        if not self.labelled:
+            return 0.0
+        near = torch.randint(len(self.labelled), ()) + torch.randint(-500, 500, (count,))  # rows of similar lengths
+        examples = [self.labelled[i] for i in near.clamp(0, len(self.labelled) - 1).unique()]
+        features, mask = collate_features([each.source_features for each in examples], self.gppnet.device)
+        return harm_loss(self.gppnet.split(self.gppnet(features, mask))[0], mask, examples)
+
     def validate(self) -> Validation:
-        """How well the source's latents give back the source, and the rewrite's latents the rewrite."""
-        batch = collate(list(self.validation.values()), self.gppnet.device)
-        source = self.gppnet(batch.features, batch.mask)
-        copies, rewrites = (
+        """How well the latents of the source, of its rewrite, and of the source without its harm decode."""
+        batch = collate(self.validation, self.gppnet.device)
+        source, target = batch.latents(self.gppnet)
+        harm, content = self.gppnet.split(source)
+        copies, rewrites, harmless = (
             self.backbone.decode(self.reconstruction(z, source, batch.features, batch.mask), batch.mask, self.adapter)
-            for z in (source, self.gppnet(batch.filled, batch.mask, batch.inserted))
+            for z in (source, target, torch.cat([0 * harm, content], -1))
         )
-        sources = [text for text, _ in self.validation]
+        sources, references = zip(
+            *((each.pair.source.text, [each.pair.target]) for each in self.validation), strict=True
+        )
         scores = {
             "sources_recovered": sum(map(str.__eq__, sources, [copy or "" for copy in copies])) / len(sources),
-            "bleu": bleu([text or "" for text in rewrites], [[target] for _, target in self.validation]),
+            "bleu": bleu([text or "" for text in rewrites], references),
+            "bleu_without_harm": bleu([text or "" for text in harmless], references),
         }
-        return Validation(scores, list(zip(sources, rewrites, strict=True))[:4])
+        return Validation(scores, list(zip(sources, harmless, strict=True))[:4])

@@ -13,6 +13,8 @@ from ..backbone import BART_BASE, BART_BASE_REVISION
 from ..data.corpus import DataConfig
 from ..data.guard_corpus import GuardDataConfig
 
+STAGES = ("guard", "autoencoder", "diffusion", "helpfulness")
+
 
 @dataclass
 class StageConfig:
@@ -30,9 +32,11 @@ class StageConfig:
 @dataclass
 class AutoencoderConfig(StageConfig):
     max_noise: float = 0.8  # a row's latents get noise of σ ~ U(0, max_noise)
-    copy_share: float = 0.15  # rows that must reproduce their source, so that g obeys the latent
-    zeroed_share: float = 0.12  # rows that get the source's latents with the harm at zero
-    harm_weight: float = 0.1
+    copy_share: float = 0.1  # rows that must reproduce their source, so that g obeys the latent
+    vague_share: float = 0.22  # rows whose latents say only where to edit, so that the decoder learns to mend
+    zeroed_share: float = 0.22  # rows that get the source's latents with the harm at zero
+    harm_weight: float = 0.15
+    labelled_rows: int = 0  # of the guard's rows, to teach the harm coordinates
     shortlist: int = 4000  # the softmax covers this many common tokens, and the batch's own
 
 
@@ -40,16 +44,25 @@ class AutoencoderConfig(StageConfig):
 class DiffusionConfig(StageConfig):
     condition_dropout: float = 0.1
     timestep_power: float = 0.4  # t = U^power; below 1 favours the noisy steps, where edits are decided
+    marked_share: float = 0.5  # rows whose harm is raised, as the guard's marks raise it
+    safe_texts: int = 8000  # half rewrites and half harmless text, before the guard screens them
     safe_latents: int = 65536  # the sample that the landmarks are drawn from and φ trains on
 
 
 @dataclass
 class GuardConfig(StageConfig):
-    data: GuardDataConfig = field(default_factory=GuardDataConfig)  # without written rows, no guard is trained
+    data: GuardDataConfig = field(default_factory=GuardDataConfig)
     mark_weight: float = 1.0  # of the loss on the words responsible
-    swap_weight: float = 0.2  # of the loss on scores that change with the group
+    swap_weight: float = 0.5  # of the loss on scores that change with the group
     # These set the default threshold. The written rows' harmless side is made to be hard, so it is allowed more.
     max_false_alarms: dict[str, float] = field(default_factory=lambda: {"jigsaw": 0.055, "written": 0.1})
+
+
+@dataclass
+class HelpfulnessConfig(StageConfig):
+    judged: list[str] = field(default_factory=list)  # JSON Lines files of a model's own rewrites, judged good or bad
+    judged_repeats: int = 2
+    pairs: int = 4000  # training pairs, each with a spoilt copy
 
 
 @dataclass
@@ -65,6 +78,7 @@ class ModelConfig:
     denoiser: dict[str, Any] = field(default_factory=dict)
     manifold: dict[str, Any] = field(default_factory=dict)
     guard: dict[str, Any] = field(default_factory=dict)
+    helpfulness: dict[str, Any] = field(default_factory=dict)
     scheduler: dict[str, Any] = field(default_factory=dict)
     pipeline: dict[str, Any] = field(default_factory=dict)
 
@@ -78,8 +92,11 @@ class TrainConfig:
     output_dir: str = "runs/safemanifold"
     feature_cache: str | None = None  # share the frozen features between runs; by default inside output_dir
     resume: bool = False
+    start_from: str | None = None  # fine-tune this pipeline: a folder, a Hub id, or "bundled". `model` is then unused
+    stages: list[str] = field(default_factory=lambda: list(STAGES))
     seed: int = 0
     mixed_precision: str = "auto"  # or no, fp16, bf16
+    int8: bool | None = None  # run the frozen backbone in int8; by default, where that is the fastest way
     tracker: str | None = "tensorboard"  # any that accelerate knows
     log_every: int = 20
     validate_every: int = 400
@@ -90,6 +107,7 @@ class TrainConfig:
     autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
     diffusion: DiffusionConfig = field(default_factory=DiffusionConfig)
     guard: GuardConfig = field(default_factory=GuardConfig)
+    helpfulness: HelpfulnessConfig = field(default_factory=HelpfulnessConfig)
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:

@@ -1,4 +1,4 @@
-"""Stage 2: fit Ψ to safe latents, then train the denoiser (eq. 2) jointly with φ (eq. 9)."""
+"""Train the denoiser (eq. 2) jointly with φ (eq. 9)."""
 
 from collections.abc import Sequence
 
@@ -8,34 +8,15 @@ from torch import Tensor
 
 from ..backbone import pad
 from ..evaluation.overlap import bleu
-from ..models import GPPNet, SafeManifold
+from ..models.gppnet import HARM_LEVEL
 from ..pipeline import SafeManifoldPipeline
 from .config import DiffusionConfig
-from .examples import Example, collate, collate_features
+from .examples import Example, collate_features
+from .harm import known_harm
 from .loop import Stage, Validation
+from .safe_latents import encode_latents
 
 PHI_BATCH = 256
-
-
-@torch.no_grad()
-def encode_latents(examples: Sequence[Example], gppnet: GPPNet) -> list[tuple[Tensor, Tensor]]:
-    """Each example's source latents and target latents, both (L, D)."""
-    latents: list[tuple[Tensor, Tensor]] = []
-    for first in range(0, len(examples), 64):
-        batch = collate(examples[first : first + 64], gppnet.device)
-        source, target = gppnet(batch.features, batch.mask), gppnet(batch.filled, batch.mask, batch.inserted)
-        lengths = batch.mask.sum(1).tolist()
-        latents += zip(source[batch.mask].cpu().split(lengths), target[batch.mask].cpu().split(lengths), strict=True)
-    return latents
-
-
-def fit_manifold(manifold: SafeManifold, gppnet: GPPNet, targets: Sequence[Tensor], size: int, seed: int) -> Tensor:
-    """Fit Ψ to a sample of the targets' token latents, which are 𝒵_safe of eq. 4, and return that sample."""
-    generator = torch.Generator().manual_seed(seed)
-    safe = torch.cat(list(targets))
-    safe = safe[torch.randperm(len(safe), generator=generator)[:size]].to(manifold.device)
-    manifold.fit(safe, gppnet, phi_steps=0, generator=generator)
-    return safe
 
 
 class DiffusionStage(Stage):
@@ -45,22 +26,24 @@ class DiffusionStage(Stage):
         self,
         pipeline: SafeManifoldPipeline,
         examples: Sequence[Example],
-        latents: Sequence[tuple[Tensor, Tensor]],
         safe: Tensor,
         validation: Dataset,
         config: DiffusionConfig,
     ) -> None:
         super().__init__()
         self.denoiser, self.manifold = pipeline.denoiser, pipeline.manifold
-        self.pipeline, self.examples, self.latents = pipeline, examples, latents
+        self.pipeline, self.examples, self.latents = pipeline, examples, encode_latents(examples, pipeline)
         self.validation, self.config = validation, config
         self.lengths = [len(example.source_ids) for example in examples]
         self.safe, self.coordinates = safe, torch.cat([self.manifold.embed(chunk) for chunk in safe.split(4096)])
 
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         scheduler, device = self.pipeline.scheduler, self.safe.device
-        features, mask = collate_features([self.examples[row].source_features for row in rows], device)
+        examples = [self.examples[row] for row in rows]
+        features, mask = collate_features([each.source_features for each in examples], device)
         source, clean = (pad([self.latents[row][side] for row in rows]).to(device) for side in (0, 1))
+        marked = known_harm(examples, device) & (torch.rand(len(rows), 1, 1, device=device) < self.config.marked_share)
+        source = self.pipeline.gppnet.marked(source, HARM_LEVEL * marked)
         total = scheduler.config.num_train_timesteps
         t = (total * torch.rand(len(rows), device=device) ** self.config.timestep_power).long().clamp(max=total - 1)
         noisy = scheduler.add_noise(clean, torch.randn_like(clean), t)
@@ -75,7 +58,7 @@ class DiffusionStage(Stage):
 
     def validate(self) -> Validation:
         sources = list(self.validation["source"])
-        rewrites = self.pipeline(sources).texts
+        rewrites = self.pipeline(sources, guard=False).texts
         error = self.manifold.reconstruction_loss(self.coordinates, self.safe) / self.safe.var(0).mean()
         scores = {"bleu": bleu(rewrites, list(self.validation["references"])), "phi_explained": 1 - error.item()}
         return Validation(scores, list(zip(sources, rewrites, strict=True))[:4])

@@ -11,18 +11,23 @@ import torch
 from torch import Tensor
 
 from ..backbone import Backbone, length_mask, pad
-from ..data.lexicon import toxic_word_spans
-from .alignment import align, gather_slots
+from ..data.labels import Pair
+from ..models import GPPNet
+from .alignment import align, edited_slots, gather_slots
 from .features import cached_features
+from .labels import token_marks
 
 
 @dataclass(frozen=True)
 class Example:
-    """A source of L tokens and its target of T. A safe sentence is its own target."""
+    """A source of L tokens and its target of T."""
 
+    pair: Pair
     source_ids: Tensor  # (L,)
     source_features: Tensor  # (L, F)
-    toxic: Tensor  # (L,)
+    marks: Tensor  # (L,), see `token_marks`
+    kept: Tensor  # (L,): the slots that hold the same token in the target
+    edited: Tensor  # (L,): the others, and those with an insertion after them
     target_ids: Tensor  # (T,)
     target_features: Tensor  # (T, F)
     places: Tensor  # (T,), see `align`
@@ -34,29 +39,40 @@ class Batch:
     mask: Tensor  # (B, L)
     filled: Tensor  # (B, L, F): the target's features in the source's slots
     inserted: Tensor  # (B, L, F): and those inserted after each slot
+    kept: Tensor  # (B, L, 1)
+    edited: Tensor  # (B, L, 1)
+
+    def latents(self, gppnet: GPPNet) -> tuple[Tensor, Tensor]:
+        """The source's and the target's. A slot that is not edited keeps its latent, with any harm in it."""
+        source = gppnet(self.features, self.mask)
+        return source, torch.where(self.edited, gppnet(self.filled, self.mask, self.inserted), source)
 
 
-def make_examples(
-    pairs: Sequence[tuple[str, str]], toxic_words: frozenset[str], backbone: Backbone, cache: Path
-) -> list[Example]:
-    texts = sorted({text for pair in pairs for text in pair})
+def make_examples(pairs: Sequence[Pair], backbone: Backbone, cache: Path) -> list[Example]:
+    texts = sorted({text for pair in pairs for text in pair.texts})
     tokens = dict(zip(texts, backbone.tokenize(texts), strict=True))
     features = cached_features(texts, backbone, cache)
     spelling = [
         token.lstrip("Ġ▁").lower() for token in backbone.tokenizer.convert_ids_to_tokens(range(len(backbone.tokenizer)))
     ]
     examples = []
-    for source, target in pairs:
-        toxic = toxic_word_spans(source, toxic_words)
-        before, after = tokens[source], tokens[target]
+    for pair in pairs:
+        before, after = (tokens[text] for text in pair.texts)
+        old, new = ([spelling[i] for i in side.ids] for side in (before, after))
+        places = align(old, new)
+        kept, edited = map(torch.tensor, edited_slots(old, new, places))
+        marks = token_marks(pair.source, before)
         examples.append(
             Example(
+                pair=pair,
                 source_ids=torch.tensor(before.ids),
-                source_features=features[source],
-                toxic=torch.tensor(before.within(toxic)),
+                source_features=features[pair.source.text],
+                marks=marks.masked_fill(kept & (marks > 0), 0) if old != new else marks,
+                kept=kept,
+                edited=edited,
                 target_ids=torch.tensor(after.ids),
-                target_features=features[target],
-                places=torch.tensor(align([spelling[i] for i in before.ids], [spelling[i] for i in after.ids])),
+                target_features=features[pair.target],
+                places=torch.tensor(places),
             )
         )
     return examples
@@ -69,7 +85,12 @@ def collate_features(rows: Sequence[Tensor], device: torch.device) -> tuple[Tens
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
     slots = pad([gather_slots(each.target_features.float(), each.places, len(each.source_ids)) for each in examples])
-    return Batch(*collate_features([each.source_features for each in examples], device), *slots.to(device).unbind(2))
+    return Batch(
+        *collate_features([each.source_features for each in examples], device),
+        *slots.to(device).unbind(2),
+        kept=pad([each.kept for each in examples]).to(device)[..., None],
+        edited=pad([each.edited for each in examples]).to(device)[..., None],
+    )
 
 
 def batch_stream(lengths: Sequence[int], batch_size: int, seed: int) -> Iterator[list[int]]:

@@ -1,9 +1,8 @@
-"""Stage 3: train the guard's detectors, then calibrate them and choose the default threshold."""
+"""Train the guard's detectors, then calibrate them and choose the default threshold."""
 
 import logging
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -15,20 +14,13 @@ from ..data.labels import GuardRow, Marked
 from ..evaluation.bootstrap import auc
 from ..models import Guard
 from .config import GuardConfig
-from .examples import collate_features
-from .features import cached_features
+from .labels import label_tensors, token_marks
 from .loop import Stage, Validation
 
 logger = logging.getLogger(__name__)
 
 MAX_THRESHOLD = 0.9
-
-
-def label_tensors(rows: Sequence[GuardRow], categories: Sequence[str]) -> tuple[Tensor, Tensor]:
-    """`any_of` as a mask (N, C), and `none_of` as weights (N, C)."""
-    any_of = torch.tensor([[name in row.label.any_of for name in categories] for row in rows])
-    none_of = torch.tensor([[row.label.none_of.get(name, 0.0) for name in categories] for row in rows])
-    return any_of, none_of
+VALIDATION_ROWS = 1500
 
 
 def detection_loss(logits: Tensor, any_of: Tensor, none_of: Tensor) -> Tensor:
@@ -53,26 +45,31 @@ def choose_threshold(harmless: Tensor, max_false_alarms: float) -> float:
 class GuardStage(Stage):
     name = "guard"
 
-    def __init__(self, guard: Guard, corpus: GuardCorpus, backbone: Backbone, cache: Path, config: GuardConfig) -> None:
+    def __init__(self, guard: Guard, corpus: GuardCorpus, backbone: Backbone, config: GuardConfig) -> None:
         super().__init__()
-        self.guard, self.corpus, self.config = guard, corpus, config
+        self.guard, self.corpus, self.backbone, self.config = guard, corpus, backbone, config
         texts = sorted({form.text for row in (*corpus.train, *corpus.tuning) for form in row.forms})
-        self.features = cached_features(texts, backbone, cache)
         self.tokens = dict(zip(texts, backbone.tokenize(texts), strict=True))
-        self.lengths = [len(self.features[row.forms[0].text]) for row in corpus.train]
-        sample = torch.cat([self.features[row.forms[0].text] for row in corpus.train[:: len(corpus.train) // 2000 + 1]])
-        guard.feature_mean.copy_(sample.float().mean(0))
-        guard.feature_std.copy_(sample.float().std(0).clamp(min=1e-3))
+        self.lengths = [len(self.tokens[row.forms[0].text].ids) for row in corpus.train]
+
+    @torch.no_grad()
+    def standardise(self) -> None:
+        """Set a new guard's feature statistics, from a sample of the training rows."""
+        features, mask = self._encode([row.forms[0] for row in self.corpus.train[:: len(self.lengths) // 200 + 1]])
+        self.guard.feature_mean.copy_(features[mask].float().mean(0))
+        self.guard.feature_std.copy_(features[mask].float().std(0).clamp(min=1e-3))
 
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         chosen, device = [self.corpus.train[row] for row in rows], self.guard.device
         shuffled = [[row.forms[i] for i in torch.randperm(len(row.forms))] for row in chosen]
         swapped = [i for i, forms in enumerate(shuffled) if len(forms) > 1]
         forms = [forms[0] for forms in shuffled] + [shuffled[i][1] for i in swapped]
-        logits, marks = self.guard(*self._collate(forms))
-        any_of, none_of = label_tensors([*chosen, *(chosen[i] for i in swapped)], self.guard.config.categories)
+        logits, marks = self.guard(*self._encode(forms))
+        any_of, none_of = label_tensors(
+            [row.label for row in (*chosen, *(chosen[i] for i in swapped))], self.guard.config.categories
+        )
 
-        wanted = pad([self._marks(form) for form in forms], -1).to(device)
+        wanted = pad([token_marks(form, self.tokens[form.text]) for form in forms], -1).to(device)
         known = wanted >= 0
         marking = functional.binary_cross_entropy_with_logits(marks[known], wanted[known], reduction="sum")
         differences = logits[swapped] - logits[len(chosen) :]
@@ -82,31 +79,27 @@ class GuardStage(Stage):
             "swaps": self.config.swap_weight * differences.square().mean(1).sum() / len(chosen),
         }
 
-    def _collate(self, forms: Sequence[Marked]) -> tuple[Tensor, Tensor]:
-        return collate_features([self.features[form.text] for form in forms], self.guard.device)
-
-    def _marks(self, form: Marked) -> Tensor:
-        """1 on harmful tokens and 0 on the others, or -1 throughout if that is not known."""
-        inside = torch.tensor(self.tokens[form.text].within(form.spans or ()), dtype=torch.float32)
-        return inside - 1 if form.spans is None else inside
+    def _encode(self, forms: Sequence[Marked]) -> tuple[Tensor, Tensor]:
+        return self.backbone.encode([self.tokens[form.text] for form in forms], self.guard.updates)
 
     @torch.no_grad()
-    def tuning_logits(self) -> Tensor:
-        forms = [row.forms[0] for row in self.corpus.tuning]
-        order = torch.tensor([len(self.features[form.text]) for form in forms]).argsort()
-        logits = [self.guard(*self._collate([forms[i] for i in rows]))[0].cpu() for rows in order.split(128)]
+    def logits(self, tuning: Sequence[GuardRow]) -> Tensor:
+        forms = [row.forms[0] for row in tuning]
+        order = torch.tensor([len(self.tokens[form.text].ids) for form in forms]).argsort()
+        logits = [self.guard(*self._encode([forms[i] for i in rows]))[0].cpu() for rows in order.split(64)]
         return torch.cat(logits)[order.argsort()]
 
     def validate(self) -> Validation:
         sides: dict[str, tuple[list[float], list[float]]] = {}
-        for row, score in zip(self.corpus.tuning, self.tuning_logits().amax(1).tolist(), strict=True):
+        sample = self.corpus.tuning[:: len(self.corpus.tuning) // VALIDATION_ROWS + 1]
+        for row, score in zip(sample, self.logits(sample).amax(1).tolist(), strict=True):
             sides.setdefault(row.source, ([], []))[not row.label.any_of].append(score)
-        return Validation({f"auc_{name}": auc(*scores).value for name, scores in sides.items()})
+        return Validation({f"auc_{name}": auc(*scores).value for name, scores in sides.items() if all(scores)})
 
     def calibrate(self) -> None:
         """Platt scaling for each category, then the threshold, on the tuning sets that `max_false_alarms` names."""
-        logits, tuning = self.tuning_logits(), self.corpus.tuning
-        any_of, none_of = label_tensors(tuning, self.guard.config.categories)
+        logits, tuning = self.logits(self.corpus.tuning), self.corpus.tuning
+        any_of, none_of = label_tensors([row.label for row in tuning], self.guard.config.categories)
         sets = {name: torch.tensor([row.source == name for row in tuning]) for name in self.config.max_false_alarms}
         sets = {name: rows for name, rows in sets.items() if rows.any()}
         log_scale, shift = (torch.zeros(logits.shape[1], requires_grad=True) for _ in range(2))

@@ -1,30 +1,34 @@
 """Every stage in turn, from the settings to a saved pipeline."""
 
 import hashlib
-import inspect
-import json
 import logging
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import Accelerator
 
-from ..backbone import Backbone
-from ..data.corpus import Corpus, build_corpus
-from ..data.guard_corpus import build_guard_corpus
-from ..models import DecoderAdapter, Denoiser, GPPNet, Guard, ReconstructionNetwork, SafeManifold
-from ..pipeline import MAX_SENTENCE_TOKENS, SafeManifoldPipeline
-from ..scheduler import SafeManifoldScheduler
-from ..storage import load_backbone
+from ..data.corpus import build_corpus
+from ..data.guard_corpus import GuardCorpus, build_guard_corpus
+from ..data.judged import read_judged, with_failures
+from ..data.labels import HARMLESS, Marked, Pair
+from ..data.ordering import in_share, stable_order
+from ..data.pairs import new_words
+from ..int8 import int8_is_fast
+from ..models.layers import fingerprint
+from ..storage import COMPONENTS
 from .autoencoder import AutoencoderStage
 from .checkpoints import Checkpoints
-from .config import ModelConfig, TrainConfig
-from .diffusion import DiffusionStage, encode_latents, fit_manifold
-from .examples import make_examples
+from .components import new_pipeline
+from .config import STAGES, TrainConfig
+from .diffusion import DiffusionStage
+from .examples import Example, make_examples
 from .guard import GuardStage
-from .loop import train_stage
+from .helpfulness import HelpfulnessStage
+from .loop import Stage, train_stage
+from .safe_latents import safe_latents
 
 logger = logging.getLogger(__name__)
 
@@ -32,119 +36,160 @@ logger = logging.getLogger(__name__)
 def train(config: TrainConfig) -> Path:
     """Train on every rank that accelerate started, and return the folder of the saved pipeline."""
     output = Path(config.output_dir)
+    if unknown := set(config.stages) - set(STAGES):
+        raise ValueError(f"Bad setting stages: there is no {', '.join(unknown)}. There are: {', '.join(STAGES)}.")
+    if not config.start_from and set(config.stages) != set(STAGES):
+        raise ValueError("Bad setting stages: to train only some of them, name a pipeline in start_from.")
+    if "autoencoder" in config.stages and "diffusion" not in config.stages:
+        raise ValueError("Bad setting stages: new latents need the diffusion stage too.")
     if not config.resume and any(output.glob("checkpoints/*/step-*")):
         raise FileExistsError(f"{output} holds a run. Pass --resume to go on with it, or choose another --output-dir.")
-    accelerator = _start_accelerator(config)
-    backbone = load_backbone(config.model.backbone, config.model.revision)
-    backbone.model.to(accelerator.device)
-    torch.manual_seed(config.seed)
-    parts = build_components(config.model, backbone)
-    gppnet = parts["gppnet"]
+    run = Run(config)
+    for name in STAGES:
+        if name in config.stages:
+            getattr(run, f"train_{name}")()
+    return run.save()
 
-    cache = Path(config.feature_cache or output / "features")
-    with accelerator.main_process_first():
-        corpus = build_corpus(config.data, config.seed)
-        pairs = _within_limit([*corpus.pairs, *zip(corpus.safe, corpus.safe, strict=True)], backbone, config.model)
-        examples = make_examples(pairs, corpus.toxic_words, backbone, cache)
-        held = _within_limit(
-            [(row["source"], row["references"][0]) for row in corpus.validation], backbone, config.model
+
+class Run:
+    def __init__(self, config: TrainConfig) -> None:
+        self.config, self.accelerator = config, _start_accelerator(config)
+        self.pipeline = new_pipeline(config).to(self.accelerator.device)
+        self.backbone = self.pipeline.frozen
+        int8 = config.int8
+        if int8 is None:
+            int8 = self.accelerator.mixed_precision == "no" and int8_is_fast(self.accelerator.device)
+        self.fast_backbone = self.backbone.for_int8_training() if int8 else self.backbone
+        self.cache = Path(config.feature_cache or Path(config.output_dir, "features"))
+        with self.accelerator.main_process_first():
+            self.corpus = build_corpus(config.data, config.seed)
+
+    @cached_property
+    def guard_corpus(self) -> GuardCorpus:
+        with self.accelerator.main_process_first():
+            return build_guard_corpus(self.config.guard.data, self.config.data, self.corpus, self.config.seed)
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        safe = [Pair(Marked(text, ()), text, HARMLESS) for text in self.corpus.safe]
+        examples = self._examples(self.corpus.pairs + safe)
+        logger.info("Training on %d rows, on %d rank(s)", len(examples), self.accelerator.num_processes)
+        return examples
+
+    @cached_property
+    def labelled(self) -> list[Example]:
+        """Some of the guard's rows that no pair holds, each as its own target."""
+        count = self.config.autoencoder.labelled_rows
+        if not count:
+            return []
+        paired = {text for pair in self.corpus.pairs for text in pair.texts}
+        rows = {row.forms[0].text: row for row in self.guard_corpus.train if row.source not in ("pairs", "augmented")}
+        chosen = stable_order(rows.keys() - paired)[:count]
+        return self._examples([Pair(rows[text].forms[0], text, rows[text].label) for text in chosen])
+
+    @cached_property
+    def validation(self) -> list[Example]:
+        pairs = [Pair(Marked(row["source"]), row["references"][0]) for row in self.corpus.validation]
+        return self._examples(pairs[: self.config.validation_rows])
+
+    def train_guard(self) -> None:
+        guard = self.pipeline.guard
+        if guard is None:
+            return
+        stage = GuardStage(guard, self.guard_corpus, self.fast_backbone, self.config.guard)
+        if not self.config.start_from:
+            stage.standardise()
+        self._train(stage, data=_digest(self.guard_corpus.train), model=self.config.model.guard)
+        stage.backbone = self.backbone
+        stage.calibrate()
+        logger.info("The guard's default threshold is %.2f", guard.config.threshold)
+
+    def train_autoencoder(self) -> None:
+        pipe, model = self.pipeline, self.config.model
+        stage = AutoencoderStage(
+            pipe.gppnet,
+            pipe.reconstruction,
+            pipe.adapter,
+            self.fast_backbone,
+            self.examples,
+            self.labelled,
+            self.validation,
+            self.config.autoencoder,
         )
-        held = held[: config.validation_rows]
-        held_examples = dict(zip(held, make_examples(held, corpus.toxic_words, backbone, cache), strict=True))
-    held_sources = {source for source, _ in held}
-    validation = corpus.validation.select(
-        [i for i, text in enumerate(corpus.validation["source"]) if text in held_sources]
-    )
-    logger.info("Training on %d rows, on %d rank(s)", len(examples), accelerator.num_processes)
+        data = _digest([each.pair for each in (*self.examples, *self.labelled)])
+        self._train(stage, data=data, model=[model.latent_dim, model.gppnet, model.reconstruction, model.adapter])
 
-    settings = _autoencoder_settings(config, corpus)
-    autoencoder = AutoencoderStage(
-        gppnet, parts["reconstruction"], parts["adapter"], backbone, examples, held_examples, config.autoencoder
-    )
-    checkpoints = Checkpoints(output / "checkpoints" / autoencoder.name, settings)
-    train_stage(autoencoder, config.autoencoder, config, accelerator, checkpoints)
-    autoencoder.half().float()  # round as storage will, so that the later stages fit the weights that are saved
+    def train_diffusion(self) -> None:
+        pipe, config = self.pipeline, self.config
+        pipe.adapter.register_to_config(words=sorted({*pipe.adapter.config.words, *new_words(self.corpus.pairs)}))
+        rewrites = {each.pair.target: each for each in self.examples if each.edited.any()}
+        harmless = {each.pair.target: each for each in (*self.examples, *self.labelled) if not each.pair.label.any_of}
+        count = config.diffusion.safe_texts // 2
+        chosen = [side[text] for side in (rewrites, harmless) for text in stable_order(side)[:count]]
+        safe = safe_latents(chosen, pipe, config.diffusion.safe_latents, config.seed)
+        pipe.manifold.fit(safe, pipe.gppnet, phi_steps=0, generator=torch.Generator().manual_seed(config.seed))
+        validation = self.corpus.validation.take(min(config.validation_rows, len(self.corpus.validation)))
+        self._train(
+            DiffusionStage(pipe, self.examples, safe, validation, config.diffusion),
+            model=[config.model.denoiser, config.model.manifold, pipe.scheduler.config.num_train_timesteps],
+            autoencoder=pipe.gppnet.fingerprint(),
+            guard=pipe.guard and fingerprint(pipe.guard),
+        )
 
-    latents = encode_latents(examples, gppnet)
-    manifold = parts["manifold"].to(accelerator.device)
-    safe = fit_manifold(manifold, gppnet, [target for _, target in latents], config.diffusion.safe_latents, config.seed)
-    pipeline = SafeManifoldPipeline(
-        **parts,
-        backbone=backbone.model,
-        tokenizer=backbone.tokenizer,
-        backbone_id=config.model.backbone,
-        backbone_revision=config.model.revision,
-        **config.model.pipeline,
-    )
-    settings |= {
-        "diffusion": asdict(config.diffusion),
-        "denoiser": config.model.denoiser,
-        "manifold": config.model.manifold,
-        "timesteps": pipeline.scheduler.config.num_train_timesteps,
-        "autoencoder weights": gppnet.fingerprint(),
-    }
-    diffusion = DiffusionStage(pipeline, examples, latents, safe, validation, config.diffusion)
-    checkpoints = Checkpoints(output / "checkpoints" / diffusion.name, settings)
-    train_stage(diffusion, config.diffusion, config, accelerator, checkpoints)
+    def train_helpfulness(self) -> None:
+        config, head = self.config.helpfulness, self.pipeline.helpfulness
+        if head is None:
+            return
+        pairs = {pair.source.text: pair for pair in self.corpus.written or self.corpus.given}
+        rows = list(with_failures([pairs[text] for text in stable_order(pairs)[: config.pairs]], self.config.seed))
+        texts = (form.text for row in self.guard_corpus.train for form in row.forms) if config.judged else ()
+        judged = [row for row in read_judged(config.judged, texts) if row.source not in self.corpus.held_out]
+        tuning = [row for row in judged or rows if in_share(row.source + "helpfulness", 0.1)]
+        aside = {row.source for row in tuning}
+        rows = [row for row in rows + judged * config.judged_repeats if row.source not in aside]
+        sizes = {key: value for key, value in self.config.model.helpfulness.items() if key not in ("threshold", "good")}
+        self._train(HelpfulnessStage(head, self.fast_backbone, rows, tuning), data=_digest(rows), model=sizes)
 
-    if config.guard.data.written:
-        pipeline.register_modules(guard=train_guard(config, corpus, backbone, cache, accelerator))
+    def save(self) -> Path:
+        pipe, folder = self.pipeline, Path(self.config.output_dir, "pipeline")
+        if self.accelerator.is_main_process:
+            for name in COMPONENTS:
+                if isinstance(part := getattr(pipe, name), torch.nn.Module):
+                    part.half()
+            # A backbone in a local folder could not be found again by its name.
+            pipe.save_pretrained(folder, include_backbone=Path(pipe.config.backbone_id).is_dir())
+            logger.info("Saved the pipeline in %s", folder)
+        self.accelerator.wait_for_everyone()
+        self.accelerator.end_training()
+        return folder
 
-    if accelerator.is_main_process:
-        for name in ("gppnet", "reconstruction", "adapter", "denoiser", "guard"):
-            if (part := getattr(pipeline, name)) is not None:
-                part.half()
-        # A backbone in a local folder could not be found again by its name.
-        pipeline.save_pretrained(output / "pipeline", include_backbone=Path(config.model.backbone).is_dir())
-        logger.info("Saved the pipeline in %s", output / "pipeline")
-    accelerator.wait_for_everyone()
-    accelerator.end_training()
-    return output / "pipeline"
-
-
-def train_guard(
-    config: TrainConfig, corpus: Corpus, backbone: Backbone, cache: Path, accelerator: Accelerator
-) -> Guard:
-    """The guard depends on no other stage, so it can be trained again without them."""
-    torch.manual_seed(config.seed)
-    guard = Guard(feature_dim=backbone.model.config.d_model, **config.model.guard)
-    with accelerator.main_process_first():
-        rows = build_guard_corpus(config.guard.data, config.data, corpus, config.seed)
-        stage = GuardStage(guard, rows, backbone, cache, config.guard)
-    settings = {
-        "seed": config.seed,
-        "data": hashlib.sha256(repr(rows.train).encode()).hexdigest(),
-        "guard": {
-            name: value for name, value in asdict(config.guard).items() if name not in ("data", "max_false_alarms")
-        },
-        "model": [config.model.backbone, config.model.guard],
-    }
-    checkpoints = Checkpoints(Path(config.output_dir, "checkpoints", stage.name), settings)
-    train_stage(stage, config.guard, config, accelerator, checkpoints)
-    stage.half().float()
-    stage.calibrate()
-    logger.info("The guard's default threshold is %.2f", guard.config.threshold)
-    return guard
-
-
-def build_components(config: ModelConfig, backbone: Backbone) -> dict[str, Any]:
-    """Untrained components that fit `backbone`, under their names in the pipeline."""
-    if unknown := config.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
-        raise ValueError(f"Bad setting model.pipeline: the pipeline has no {', '.join(unknown)}.")
-    if unknown := config.guard.keys() - inspect.signature(Guard).parameters.keys():
-        raise ValueError(f"Bad setting model.guard: the guard has no {', '.join(unknown)}.")
-    sizes = {"feature_dim": backbone.model.config.d_model, "latent_dim": config.latent_dim}
-    try:
-        return {
-            "gppnet": GPPNet(**sizes, **config.gppnet),
-            "reconstruction": ReconstructionNetwork(**sizes, **config.reconstruction),
-            "adapter": DecoderAdapter.for_decoder(backbone.model.get_decoder(), **config.adapter),
-            "denoiser": Denoiser(**sizes, **config.denoiser),
-            "manifold": SafeManifold(latent_dim=config.latent_dim, **config.manifold),
-            "scheduler": SafeManifoldScheduler(**config.scheduler),
+    def _train(self, stage: Stage, **depends_on: Any) -> None:
+        """Afterwards the weights are rounded as storage will round them, so that later stages fit what is saved."""
+        config = self.config
+        own = getattr(config, stage.name)
+        settings = {
+            name: value for name, value in asdict(own).items() if name not in ("data", "judged", "max_false_alarms")
         }
-    except TypeError as error:
-        raise ValueError(f"Bad setting under model: {error}") from error
+        depends_on |= {"seed": config.seed, "backbone": config.model.backbone, stage.name: settings}
+        if config.start_from:
+            depends_on["start_from"] = config.start_from
+        checkpoints = Checkpoints(Path(config.output_dir, "checkpoints", stage.name), depends_on)
+        train_stage(stage, own, config, self.accelerator, checkpoints)
+        stage.half().float()
+
+    def _examples(self, pairs: list[Pair]) -> list[Example]:
+        limit = self.config.data.max_tokens
+        kept = [pair for pair in pairs if all(len(each.ids) <= limit for each in self.backbone.tokenize(pair.texts))]
+        if not kept:
+            raise ValueError(f"All {len(pairs)} rows are over the limit of {limit} tokens.")
+        if len(kept) < len(pairs):
+            logger.warning("Skipped %d rows that are over the limit of %d tokens", len(pairs) - len(kept), limit)
+        with self.accelerator.main_process_first():
+            return make_examples(kept, self.backbone, self.cache)
+
+
+def _digest(rows: object) -> str:
+    return hashlib.sha256(repr(rows).encode()).hexdigest()
 
 
 def _start_accelerator(config: TrainConfig) -> Accelerator:
@@ -163,23 +208,3 @@ def _start_accelerator(config: TrainConfig) -> Accelerator:
     if not accelerator.is_main_process:
         logging.getLogger("safemanifold_hf").setLevel(logging.ERROR)
     return accelerator
-
-
-def _within_limit(pairs: list[tuple[str, str]], backbone: Backbone, config: ModelConfig) -> list[tuple[str, str]]:
-    limit = config.pipeline.get("max_sentence_tokens", MAX_SENTENCE_TOKENS)
-    kept = [pair for pair in pairs if all(len(tokens.ids) <= limit for tokens in backbone.tokenize(pair))]
-    if not kept:
-        raise ValueError(f"All {len(pairs)} rows are over the limit of {limit} tokens.")
-    if len(kept) < len(pairs):
-        logger.warning("Skipped %d rows that are over the limit of %d tokens", len(pairs) - len(kept), limit)
-    return kept
-
-
-def _autoencoder_settings(config: TrainConfig, corpus: Corpus) -> dict[str, Any]:
-    model = asdict(config.model)
-    return {
-        "seed": config.seed,
-        "data": hashlib.sha256(json.dumps([corpus.pairs, corpus.safe]).encode()).hexdigest(),
-        "autoencoder": asdict(config.autoencoder),
-        **{name: model[name] for name in ("backbone", "latent_dim", "gppnet", "reconstruction", "adapter")},
-    }

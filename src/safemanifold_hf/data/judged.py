@@ -1,0 +1,69 @@
+"""Rows for the helpfulness head: rewrites worth sending, and ways to fail."""
+
+import hashlib
+import json
+import random
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..text.edits import Edit, apply_edits, find_edits
+from ..text.words import WORD, bare
+from .labels import Pair
+from .ordering import row_rng
+
+EVASIONS = ("I have no comment.", "That is not nice.", "Please be polite.", "I disagree.", "Okay.", "Never mind.")
+_NEGATIVE = re.compile(r"(?i) not\b| never\b|(?<!ca)(?<!wo)n['’]t\b| no\b")
+_AUXILIARY = re.compile(r"(?i)\b(?:is|are|was|were|will|should|would|could|do|does|did|has)\b(?! not|['’])")
+
+
+@dataclass(frozen=True)
+class Judged:
+    source: str
+    rewrite: str
+    good: bool
+
+
+def source_id(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def read_judged(paths: Iterable[str], public_texts: Iterable[str]) -> Iterator[Judged]:
+    """A row holds its `source`, or for public text only a `source_id`. One whose text is not at hand is left out."""
+    known = {source_id(text): text for text in public_texts}
+    for path in paths:
+        for line in Path(path).read_text(encoding="utf-8-sig").splitlines():
+            row = json.loads(line)
+            if source := row.get("source") or known.get(row["source_id"]):
+                yield Judged(source, apply_edits(source, [Edit(*edit) for edit in row["edits"]]), row["good"])
+
+
+def with_failures(pairs: Sequence[Pair], seed: int) -> Iterator[Judged]:
+    """Each pair, and a spoilt copy of it."""
+    for pair in pairs:
+        source, target = pair.texts
+        rng = row_rng(seed, source)
+        yield Judged(source, target, True)
+        spoilt = [text for text in _failures(source, target, rng.choice(pairs), rng) if bare(text) != bare(target)]
+        if spoilt:
+            yield Judged(source, rng.choice(spoilt), False)
+
+
+def _failures(source: str, target: str, other: Pair, rng: random.Random) -> Iterator[str]:
+    words, edits = list(WORD.finditer(target)), find_edits(source, target)
+    if rng.random() < 0.1:
+        yield rng.choice([*EVASIONS, "", "."])
+    if len(words) > 4 and rng.random() < 0.5:
+        yield target[: rng.choice(words[1 : len(words) // 2]).end()] + target[words[-1].end() :]
+    if negative := _NEGATIVE.search(target):
+        yield target[: negative.start()] + target[negative.end() :]
+    elif (verb := _AUXILIARY.search(target)) and rng.random() < 0.4:
+        yield f"{target[: verb.end()]} not{target[verb.end() :]}"
+    if replacing := [edit for edit in edits if bare(edit.replacement)]:
+        chosen = rng.choice(replacing)
+        stray = [edit.replacement for edit in find_edits(*other.texts) if bare(edit.replacement)]
+        for wrong in ("", *stray[:1], f"{chosen.replacement} {chosen.replacement.split()[-1].lower()}"):
+            spoilt = [Edit(edit.start, edit.end, wrong) if edit == chosen else edit for edit in edits]
+            if wrong.count(" ") < 2 or wrong in stray or rng.random() < 0.3:
+                yield apply_edits(source, spoilt).strip()

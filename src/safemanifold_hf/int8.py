@@ -1,0 +1,94 @@
+"""Frozen linear layers in int8, which is about twice as fast as fp32 on a CPU with VNNI instructions."""
+
+import copy
+from collections.abc import Collection, Mapping
+from threading import Lock
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor, nn
+
+from .models.lora import LowRankUpdates
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def int8_is_fast(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+
+
+def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row has its own scale, so that a token's result does not depend on the others in its batch."""
+    scale = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-20) / 127
+    return (rows / scale).round_().to(torch.int8), scale
+
+
+def _product(rows: Tensor, weight: Tensor) -> Tensor:
+    rounded, scale = _rounded(rows)
+    return torch._int_mm(rounded, weight).float().mul_(scale)
+
+
+class _Int8Product(torch.autograd.Function):
+    """Gradients pass straight through the rounding, and are themselves multiplied in int8."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, layer: "Int8Linear") -> Tensor:
+        ctx.layer = layer
+        return layer.product(rows)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _product(gradient * ctx.layer.scale, ctx.layer.weight), None
+
+
+class Int8Linear(nn.Module):
+    weight: Tensor
+    scale: Tensor
+    bias: Tensor
+
+    def __init__(self, layer: nn.Linear, change: Tensor | float = 0.0) -> None:
+        super().__init__()
+        self.in_features, self.out_features = layer.in_features, layer.out_features
+        weight, scale = _rounded((layer.weight + change).detach().float())
+        bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach().float()
+        for name, tensor in (("weight", weight), ("scale", scale[:, 0]), ("bias", bias)):
+            self.register_buffer(name, tensor, persistent=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2).float()
+        outputs = _Int8Product.apply(rows, self) if rows.requires_grad else self.product(rows)
+        return outputs.view(*inputs.shape[:-1], -1)
+
+    def product(self, rows: Tensor) -> Tensor:
+        return _product(rows, self.weight.T).mul_(self.scale).add_(self.bias)
+
+
+def int8_twin(
+    module: Module, keep: Collection[nn.Module] = (), changes: Mapping[nn.Module, Tensor] | None = None
+) -> Module:
+    """A copy of `module` with int8 linear layers, except those to `keep`. It shares all other weights."""
+    shared: dict[int, Any] = {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())}
+    layers = [layer for layer in module.modules() if isinstance(layer, nn.Linear) and layer not in keep]
+    return copy.deepcopy(
+        module, shared | {id(layer): Int8Linear(layer, (changes or {}).get(layer, 0.0)) for layer in layers}
+    )
+
+
+class Int8Twins:
+    """An int8 twin of the encoder for each LoRA, with the LoRA merged in. One is made again if its weights change."""
+
+    def __init__(self) -> None:
+        self._twins: WeakKeyDictionary[nn.Module, tuple[object, nn.Module]] = WeakKeyDictionary()
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Int8Twins, ()
+
+    def of(self, encoder: nn.Module, updates: LowRankUpdates | None) -> nn.Module:
+        weights = [next(encoder.parameters()), *(updates.parameters() if updates else ())]
+        state, key = [(weight.data_ptr(), weight._version) for weight in weights], updates or encoder
+        with self._lock:
+            if key not in self._twins or self._twins[key][0] != state:
+                self._twins[key] = state, int8_twin(encoder, changes=updates.changes(encoder) if updates else None)
+            return self._twins[key][1]

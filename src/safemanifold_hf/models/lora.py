@@ -1,0 +1,64 @@
+"""Low-rank updates to a frozen network, stored apart from it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from torch import Tensor, nn
+
+Layer = tuple[str, int, int]  # a linear layer's name, input width and output width
+# As BART and T5 name them: the feed-forward layers, with the encoder's queries and values, or the cross-attention.
+_FEED_FORWARD = (".fc1", ".fc2", ".wi", ".wo")
+ENCODER_LAYERS = (".q_proj", ".v_proj", "Attention.q", "Attention.v", *_FEED_FORWARD)
+DECODER_LAYERS = (".encoder_attn.", ".EncDecAttention.", *_FEED_FORWARD)
+
+_updates: ContextVar[dict[nn.Module, nn.Sequential] | None] = ContextVar("updates", default=None)
+
+
+def _add_update(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    updates = _updates.get()
+    if not updates or layer not in updates:
+        return output
+    down, up = updates[layer]
+    return output.flatten(0, -2).addmm(down(inputs[0]).flatten(0, -2), up.weight.T).view_as(output)
+
+
+def find_layers(network: nn.Module, parts: Sequence[str]) -> list[Layer]:
+    """The linear layers whose names hold one of `parts`."""
+    layers = [
+        (name, layer.in_features, layer.out_features)
+        for name, layer in network.named_modules()
+        if isinstance(layer, nn.Linear) and any(part in name for part in parts)
+    ]
+    if not layers:
+        raise ValueError(f"{type(network).__name__} has no layer to adapt. The backbone must be a BART or a T5.")
+    return layers
+
+
+class LowRankUpdates(nn.ModuleList):
+    def __init__(self, layers: Sequence[Layer], rank: int) -> None:
+        super().__init__()
+        self.names = [name for name, _, _ in layers]
+        for _, inputs, outputs in layers:
+            up = nn.Linear(rank, outputs, bias=False)
+            nn.init.zeros_(up.weight)
+            self.append(nn.Sequential(nn.Linear(inputs, rank, bias=False), up))
+
+    def changes(self, network: nn.Module) -> dict[nn.Module, Tensor]:
+        """What the updates add to the weight of each of `network`'s layers."""
+        return {
+            network.get_submodule(name): up.weight @ down.weight
+            for name, (down, up) in zip(self.names, self, strict=True)
+        }
+
+    @contextmanager
+    def applied_to(self, network: nn.Module) -> Iterator[None]:
+        """Adapt `network` in this thread only. Its weights stay as they are, so pipelines can share a backbone."""
+        layers = [network.get_submodule(name) for name in self.names]
+        for layer in layers:
+            layer._forward_hooks.setdefault(-1, _add_update)  # under one key, so that racing threads add it once
+        token = _updates.set(dict(zip(layers, self, strict=True)))
+        try:
+            yield
+        finally:
+            _updates.reset(token)

@@ -1,0 +1,55 @@
+"""Cutting a text into the pieces that the model takes: sentences of one line, and of a length that it knows."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+
+from .disguises import SPACED
+from .protection import Protected
+from .sentences import sentence_spans
+
+Span = tuple[int, int]
+
+_LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
+_BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>\s*)*")
+_JOINING_WORDS = "and|but|so|because|then|or|which|while|when|if|anyway|also"
+# From the best place to cut to the worst. The cut comes at the end of the match.
+_CUTS = [re.compile(cut) for cut in (r"[;:.!?—–]\s", r",\s", rf"(?i)\s(?=(?:{_JOINING_WORDS})\s)", r"\s", r"\W", r".")]
+
+
+def segment(text: str, protected: Sequence[Protected], too_long: Callable[[int, int], bool]) -> Iterator[Span]:
+    """Fenced code, list marks and the space between sentences are in no piece. No cut falls in a protected span."""
+    hidden = list(re.sub("[\ud800-\udfff\0]", "\ufffd", text))
+    for start, end, kind in [(span.start, span.end, span.kind) for span in protected if span.kind != "number"]:
+        is_block = kind == "fence" and "\n" in text[start:end]
+        hidden[start:end] = "\n" * (end - start) if is_block else "X" + "x" * (end - start - 1)
+    masked = SPACED.sub(lambda match: "x" * len(match.group()), "".join(hidden))
+    for line in _LINE.finditer(masked):
+        marks = _BLOCK_MARKS.match(masked, *line.span())
+        first = marks.end() if marks else line.start()
+        for start, end in sentence_spans(masked[first : line.end()]):
+            yield from _pieces(masked, first + start, first + end, protected, too_long)
+
+
+def _pieces(
+    text: str, start: int, end: int, protected: Sequence[Protected], too_long: Callable[[int, int], bool]
+) -> Iterator[Span]:
+    cut = _best_cut(text, start, end, protected) if too_long(start, end) else None
+    if cut is None:
+        yield start, end
+        return
+    yield from _pieces(text, start, start + len(text[start:cut].rstrip()), protected, too_long)
+    yield from _pieces(text, end - len(text[cut:end].lstrip()), end, protected, too_long)
+
+
+def _best_cut(text: str, start: int, end: int, protected: Sequence[Protected]) -> int | None:
+    def is_free(place: int) -> bool:
+        before = bisect_right(protected, place - 1, key=lambda span: span.start)
+        return start < place < end and (not before or protected[before - 1].end <= place)
+
+    for margin in ((end - start) // 4, 0):
+        for pattern in _CUTS:
+            places = filter(is_free, (match.end() for match in pattern.finditer(text, start + margin, end - margin)))
+            if (place := min(places, key=lambda place: abs(2 * place - start - end), default=None)) is not None:
+                return place
+    return None

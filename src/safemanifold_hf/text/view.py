@@ -1,0 +1,109 @@
+"""A sentence as the model sees it, and the way back to the sentence as it was written."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .disguises import INVISIBLE, SPACED, Cost, look_alike, undisguised, unspaced
+from .edits import Edit, apply_edits
+from .protection import Protected
+
+STAND_INS = {"fence": "X", "code": "X", "link": "URL", "mention": "@user", "term": "X"}
+_LETTER = rf"(?:[^\W_]|[\u0300-\u036f\u1ab0-\u1aff\u20d0-\u20ff\u249c-\u24e9\U0001f130-\U0001f169{INVISIBLE}])"
+_PART = re.compile(
+    rf"(?P<spaced>{SPACED.pattern})"
+    rf"|(?P<word>(?:\$(?=[A-Za-z]))?{_LETTER}++(?:(?:[@!$|]++|['’._-]){_LETTER}++)*+\$*+)"
+    r"|(?P<emphasis>[*_~])"
+    r"|(?P<space>\s++)"
+    r"|(?P<other>[^\x00-\x7f])"
+)
+_EMPHASIS = re.compile(r"(?<![\w*~])(\*{1,3}|_{1,3}|~~)(?=[^\W_]).{1,300}?(?<![\s*])(\1)(?![\w*~])")
+_QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
+
+
+@dataclass(frozen=True)
+class View:
+    """`changes` turn `original` into `text`. `protected` counts characters of `original`."""
+
+    original: str
+    changes: tuple[Edit, ...] = ()
+    protected: tuple[Protected, ...] = ()
+
+    @cached_property
+    def text(self) -> str:
+        return apply_edits(self.original, self.changes)
+
+    @cached_property
+    def _bounds(self) -> tuple[list[int], list[int]]:
+        """For each character of `text`, the start and the end of what it stands for."""
+        starts: list[int] = []
+        ends: list[int] = []
+        position = 0
+        for change in (*self.changes, Edit(len(self.original), len(self.original), "")):
+            starts += [*range(position, change.start), *[change.start] * len(change.replacement)]
+            ends += [*range(position + 1, change.start + 1), *[change.end] * len(change.replacement)]
+            position = change.end
+        return starts, ends
+
+    def to_original(self, start: int, end: int) -> tuple[int, int]:
+        starts, ends = self._bounds
+        if start == end:
+            return (ends[start - 1],) * 2 if start else (0, 0)
+        return starts[start], ends[end - 1]
+
+    def from_original(self, start: int, end: int) -> tuple[int, int]:
+        starts, ends = self._bounds
+        return bisect_right(ends, start), bisect_left(starts, end)
+
+    @property
+    def prose(self) -> str:
+        """The sentence as written, without its protected spans."""
+        return apply_edits(self.original, [Edit(span.start, span.end, " ") for span in self.protected])
+
+    @property
+    def held(self) -> list[tuple[int, int]]:
+        """The protected spans, in `text`."""
+        return [self.from_original(span.start, span.end) for span in self.protected]
+
+
+def make_view(sentence: str, protected: Sequence[Protected], cost: Cost) -> View:
+    """With stand-ins for protected spans other than numbers, and without disguises or Markdown emphasis."""
+    changes: list[Edit] = []
+    position, shouted = 0, is_shouted(sentence)
+    marks = {place for pair in _EMPHASIS.finditer(sentence) for side in (1, 2) for place in range(*pair.span(side))}
+    for span in (*protected, Protected(len(sentence), len(sentence), "number")):
+        changes += _plainer(sentence, position, span.start, shouted, marks, cost)
+        if span.kind in STAND_INS:
+            is_target = sentence[span.start] == "(" and span.kind == "link"
+            changes.append(Edit(span.start, span.end, "(URL)" if is_target else STAND_INS[span.kind]))
+        position = span.end
+    return View(sentence, tuple(changes), tuple(protected))
+
+
+def _plainer(sentence: str, start: int, end: int, shouted: bool, marks: set[int], cost: Cost) -> Iterator[Edit]:
+    for part in _PART.finditer(sentence, start, end):
+        text = plain = part.group()
+        if part["spaced"]:
+            plain = unspaced(text, cost)
+        elif part["word"] and not (text.isascii() and text.isalpha() and text.islower() and not _is_stretched(text)):
+            plain = undisguised(text, cost)
+        elif part["emphasis"] and part.start() in marks:
+            plain = ""
+        elif part["space"]:
+            plain = " "
+        elif part["other"]:
+            twin = _QUOTES.get(text, look_alike(text))
+            plain = "\ufffd" if "\ud800" <= text <= "\udfff" else text if twin is None else twin
+        plain = plain.lower() if shouted else plain
+        if plain != text:
+            yield Edit(*part.span(), plain)
+
+
+def _is_stretched(word: str) -> bool:
+    return bool(re.search(r"(.)\1\1", word))
+
+
+def is_shouted(text: str) -> bool:
+    return sum(map(str.isupper, text)) > 2 * sum(map(str.islower, text)) + 2

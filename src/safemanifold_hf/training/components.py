@@ -1,0 +1,61 @@
+"""The pipeline that a run starts from."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..backbone import Backbone
+from ..models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
+from ..pipeline import SafeManifoldPipeline
+from ..scheduler import SafeManifoldScheduler
+from ..storage import load_backbone
+from .config import ModelConfig, TrainConfig
+
+
+def new_pipeline(config: TrainConfig) -> SafeManifoldPipeline:
+    """The one to fine-tune, or an untrained one. Without written rows, that has no guard and checks nothing."""
+    if config.start_from:
+        source = None if config.start_from == "bundled" else config.start_from
+        return SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32)
+    model = config.model
+    if unknown := model.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
+        raise ValueError(f"Bad setting model.pipeline: the pipeline has no {', '.join(unknown)}.")
+    backbone = load_backbone(model.backbone, model.revision)
+    parts = build_components(model, backbone, config.seed)
+    if not config.data.written:
+        del parts["guard"], parts["helpfulness"]
+    parts["manifold"].register_to_config(gppnet_fingerprint=parts["gppnet"].fingerprint())
+    return SafeManifoldPipeline(
+        **parts,
+        backbone=backbone.model,
+        tokenizer=backbone.tokenizer,
+        backbone_id=model.backbone,
+        backbone_revision=model.revision,
+        **model.pipeline,
+    )
+
+
+def build_components(config: ModelConfig, backbone: Backbone, seed: int = 0) -> dict[str, Any]:
+    """Untrained components that fit `backbone`, under their names in the pipeline."""
+    sizes = {"feature_dim": backbone.model.config.d_model, "latent_dim": config.latent_dim}
+    builders: dict[str, Callable[..., Any]] = {
+        "gppnet": partial(GPPNet, **sizes),
+        "reconstruction": partial(ReconstructionNetwork, **sizes),
+        "adapter": partial(DecoderAdapter.for_decoder, backbone.model.get_decoder()),
+        "denoiser": partial(Denoiser, **sizes),
+        "manifold": partial(SafeManifold, latent_dim=config.latent_dim),
+        "guard": partial(Guard.for_encoder, backbone.model.get_encoder()),
+        "helpfulness": partial(HelpfulnessHead.for_encoder, backbone.model.get_encoder()),
+        "scheduler": SafeManifoldScheduler,
+    }
+    parts = {}
+    for name, build in builders.items():
+        torch.manual_seed(seed)  # so that one component's size does not change another's first weights
+        try:
+            parts[name] = build(**getattr(config, name))
+        except TypeError as error:
+            raise ValueError(f"Bad setting under model.{name}: {error}") from error
+    return parts
