@@ -1,8 +1,12 @@
+import io
+import sys
+
 import pytest
 import tiny
 from hypothesis import settings
 
 from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,3 +36,17 @@ def saved(pipe, tmp_path):
 @pytest.fixture(scope="session")
 def bundled():
     return SafeManifoldPipeline.from_pretrained()
+
+
+@pytest.fixture
+def run(bundled, monkeypatch, capfdbinary):
+    """`safemanifold rewrite` on the bundled model. Gives the exit status, standard output and standard error."""
+    monkeypatch.setattr(SafeManifoldPipeline, "from_pretrained", lambda model, **options: bundled)
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        code = main(["rewrite", *map(str, arguments)])
+        out, err = capfdbinary.readouterr()
+        return code, out, err.decode()
+
+    return run

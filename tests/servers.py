@@ -1,23 +1,26 @@
 """Loopback stand-ins for the Hub and for a chat endpoint."""
 
+import base64
 import hashlib
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlparse
 
-COMMIT = "c0ffee" * 6 + "c0de"
+from huggingface_hub import constants
 
 
 @contextmanager
-def serve(respond):
+def serve(respond, token=None):
     """`respond(path, body)` returns a status, a body (bytes, or anything for JSON) and headers."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, body, headers = respond(urlparse(self.path).path, request)
+            allowed = token is None or self.headers.get("Authorization") == f"Bearer {token}"
+            status, body, headers = respond(urlparse(self.path).path, request) if allowed else (401, {}, {})
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.send_response(status)
             for name, value in {"Content-Length": len(body), "Content-Type": "application/json", **headers}.items():
@@ -39,20 +42,41 @@ def serve(respond):
             server.shutdown()
 
 
-def hub_repository(repo_id, folder):
-    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    etags = {name: hashlib.sha1(data).hexdigest() for name, data in files.items()}
+class Hub:
+    """`commits` has each repository's commits, as dictionaries of files. `created` has the requests to make one."""
 
-    def respond(path, _body):
-        if path.startswith(f"/api/models/{repo_id}/tree/"):
+    def __init__(self):
+        self.commits, self.created = {}, []
+
+    def __call__(self, path, body):
+        if path == "/api/validate-yaml":
+            return 200, {}, {}
+        if path == "/api/repos/create":
+            self.created.append(request := json.loads(body))
+            name = f"{request['organization']}/{request['name']}"
+            self.commits.setdefault(name, {})
+            return 200, {"url": f"{constants.ENDPOINT}/{'spaces/' * (request.get('type') == 'space')}{name}"}, {}
+        route = re.fullmatch(r"(?:/api/\w+)?/([^/]+/[^/]+)(?:/(\w+)/(\w+)(?:/(.*))?)?", path)
+        repository, verb, revision, name = route.groups() if route else [None] * 4
+        if repository not in self.commits:
+            return 404, {"error": "not found"}, {"X-Error-Code": "RepoNotFound"}
+        commits = self.commits[repository]
+        commit = revision if revision in commits else next(reversed(commits), None)
+        files = commits.get(commit, {})
+        etags = {name: hashlib.sha1(data).hexdigest() for name, data in files.items()}
+        if verb == "preupload":
+            modes = [each | {"uploadMode": "regular", "shouldIgnore": False} for each in json.loads(body)["files"]]
+            return 200, {"files": modes}, {}
+        if verb == "commit":
+            added = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
+            commit = f"{len(commits) + 1:040x}"
+            commits[commit] = files | {each["path"]: base64.b64decode(each["content"]) for each in added}
+            return 200, {"commitOid": commit, "commitUrl": f"{constants.ENDPOINT}/{repository}/commit/{commit}"}, {}
+        if verb == "tree":
             return 200, [{"type": "file", "path": n, "size": len(files[n]), "oid": etags[n]} for n in files], {}
-        if path.startswith(f"/api/models/{repo_id}"):
-            return 200, {"id": repo_id, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}, {}
-        if (name := path.removeprefix(f"/{repo_id}/resolve/{COMMIT}/")) in files:
-            return 200, files[name], {"ETag": f'"{etags[name]}"', "X-Repo-Commit": COMMIT}
-        return 404, {"error": "not found"}, {"X-Error-Code": "RepoNotFound"}
-
-    return respond
+        if verb == "resolve":
+            return 200, files[name], {"ETag": f'"{etags[name]}"', "X-Repo-Commit": commit}
+        return 200, {"id": repository, "sha": commit, "siblings": [{"rfilename": name} for name in files]}, {}
 
 
 def chat_model(reply, asked=None):

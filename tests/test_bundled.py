@@ -6,8 +6,8 @@ from tiny import CONFIGS
 
 from safemanifold_hf.backbone import Backbone
 from safemanifold_hf.storage import BUNDLED
+from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
-from safemanifold_hf.training.run import build_components
 
 CASES = {  # the word that must go, and words that must stay
     "Read the damn manual.": ("damn", "manual"),

@@ -4,14 +4,16 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from safemanifold_hf import moderation
 from safemanifold_hf.categories import CATEGORIES
+from safemanifold_hf.models import HelpfulnessHead
 
 RUDE, THREAT, CIVIL = "Feed the damn cat.", "Watch out or else.", "Feed the cat."
 
 
 @pytest.fixture
 def scripted(guarded):
-    """The guard flags the words damn, crap and else. `candidates` are decoded in turn, the same for every row."""
+    """The guard flags the words damn, crap and else. Each sample is the next of `candidates`, or else fails."""
     ids = {word: guarded.tokenizer(" " + word)["input_ids"][1:-1] for word in ("damn", "crap", "else")}
     seen = []
     guarded.backbone.get_encoder().register_forward_pre_hook(
@@ -28,7 +30,9 @@ def scripted(guarded):
 
     guarded.guard.score = score
     guarded.candidates = []
-    guarded.decode = lambda latents, source: [guarded.candidates.pop(0)] * len(latents)
+    guarded.decode = lambda latents, source: [(guarded.candidates or [None]).pop(0) for _ in latents]
+    guarded.helpfulness = None
+    guarded.adapter.register_to_config(words=["crap", "else", "fine", "good", "hm", "it", "nice", "or"])
     return guarded
 
 
@@ -39,7 +43,7 @@ def test_harmless_text_comes_back_without_sampling(scripted):
 
 
 def test_the_first_candidate_that_passes_is_used(scripted):
-    scripted.candidates += ["Feed the crap cat.", None, CIVIL, "Never decoded."]
+    scripted.candidates += ["Feed the crap cat.", None, CIVIL, "Feed the nice cat.", "Never decoded."]
     output = scripted(f"Hello.  {RUDE}\n")
     assert (output.texts, output.statuses) == ([f"Hello.  {CIVIL}\n"], ["rewritten"])
     first, second = output.reports[0]
@@ -51,12 +55,50 @@ def test_the_first_candidate_that_passes_is_used(scripted):
 
 @pytest.mark.parametrize(
     "candidate",
-    [None, "", "...", RUDE, "Feed the crap cat.", "Feed the cat. Or else.", "Feed it.", "Feed the dam cat."],
+    [None, "", "...", RUDE, "Feed the crap cat.", "Feed the or else cat.", "Feed it.", "Feed the dam cat."],
 )
 def test_a_failed_attempt_is_never_handed_back(scripted, candidate):
-    scripted.candidates += [candidate] * 3
+    scripted.candidates += [candidate] * 6
     output = scripted(f"{RUDE} Thanks.", num_candidates=3, protect="cat", placeholder="***")
     assert (output.texts, output.statuses, scripted.candidates) == (["*** Thanks."], ["blocked"], [])
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected", "samples"),
+    [([0.9], "nice", 1), ([0.5, 0.4, 0.6], "fine", 3), ([0.1, 0.1, 0.2], "[removed]", 6)],
+    ids=["good enough at once", "the best of all", "none good enough"],
+)
+def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch, scores, expected, samples):
+    rewrites = [f"Feed the {word} cat." for word in ("nice", "good", "fine")]
+    logits = dict(zip(rewrites, torch.tensor(scores).logit(), strict=False))
+    monkeypatch.setattr(
+        moderation, "helpfulness_logits", lambda _, __, pairs: torch.stack([logits[p[1]] for p in pairs])
+    )
+    scripted.helpfulness = HelpfulnessHead(32, threshold=0.3, good=0.8)
+    scripted.candidates += rewrites * 2
+    assert expected in scripted(RUDE, num_candidates=3).texts[0]
+    assert len(scripted.candidates) == 6 - samples
+
+
+def test_the_last_try_has_the_strongest_projection(scripted):
+    seen = []
+    scripted.decode = lambda latents, source: seen.append(latents[0, 2:-2]) or [None] * len(latents)
+    scripted("The damn cat.", num_candidates=1, projection=torch.zeros_like, projection_strength=0.5)
+    assert [bool(latent.any()) for latent in seen] == [True, False]
+
+
+def test_words_far_from_the_harm_are_held_and_never_change(scripted):
+    text, seen = "The damn cat sat on the mat by the door.", []
+    scripted.decode = lambda latents, source: seen.append(latents - source.latents) or ["The cat sat on the mat by it."]
+    assert scripted(text).texts == ["The cat sat on the mat by the door."]
+    far = torch.tensor(scripted.frozen.tokenize([text])[0].within([(text.index("mat"), len(text))]))
+    assert seen[0][0, ~far].any()
+    assert not seen[0][0, far].any()
+
+
+def test_a_repeated_sentence_is_sampled_once(scripted):
+    scripted.candidates.append(CIVIL)
+    assert scripted([RUDE, f"Hi. {RUDE}"]).texts == [CIVIL, f"Hi. {CIVIL}"]
 
 
 def test_a_remnant_with_none_of_the_sources_words_is_no_rewrite(scripted):
@@ -90,7 +132,7 @@ def test_each_candidate_has_its_own_noise_and_none_depends_on_the_batch(scripted
         return seen
 
     alone = latents_of(RUDE)
-    assert not torch.allclose(*alone)
+    assert not torch.allclose(*alone[:2])
     assert_close(latents_of(["A much longer and wholly harmless sentence.", RUDE]), alone, atol=1e-4, rtol=1e-4)
 
 

@@ -7,10 +7,10 @@ from tiny import ROOT
 # Hides the extras, then reports the rewrite, the package's place and the peak memory.
 PROGRAM = """
 import sys
-sys.modules.update(dict.fromkeys(["datasets", "evaluate", "omegaconf", "sacrebleu", "profanity_check", "openai"]))
+sys.modules.update(dict.fromkeys(["gradio", "evaluate", "omegaconf", "sacrebleu", "profanity_check", "openai"]))
 import safemanifold_hf.cli
 safemanifold_hf.cli.main(["rewrite", "Read the damn manual."])
-print(safemanifold_hf.__file__)
+print(safemanifold_hf.publishing._shipped("model_card/README.md").resolve(strict=True))
 if sys.platform == "linux":
     print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """

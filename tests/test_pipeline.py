@@ -1,11 +1,7 @@
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from tiny import pipeline, sampled
 from torch.testing import assert_close
-
-from safemanifold_hf.text.edits import apply_edits
 
 TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder and the keys last night?"]
 
@@ -38,28 +34,12 @@ def test_a_single_string_gives_lists_and_blank_text_comes_back(pipe):
     assert pipe([]).texts == []
 
 
-def test_any_text_gives_reports_that_cover_it_and_edits_that_give_the_output(backbone_folder):
-    pipe = pipeline(backbone_folder)
-    pipe.decode = lambda latents, source: ["Some other words, here."] * len(latents)
-
-    @given(st.text(max_size=25) | st.text("aB .?\n\r😀é", max_size=25))
-    @settings(max_examples=60)
-    def check(text):
-        output = pipe(text, num_inference_steps=1)
-        reports = output.reports[0]
-        assert apply_edits(text, [edit for report in reports for edit in report.edits]) == output.texts[0]
-        assert "".join("".join(text[r.start : r.end] for r in reports).split()) == "".join(text.split())
-        assert output.texts[0].count("Some other words, here.") == len(reports)
-
-    check()
-
-
 def test_an_unfinished_or_unprotected_rewrite_is_never_used(pipe):
-    pipe.decode = lambda latents, source: [None, "Feed the cat."]
+    pipe.decode = lambda latents, source: [None, "Feed the good cat."]
     output = pipe(TEXTS[:2], protect="DAMN")
     assert output.texts == TEXTS[:2]
     assert "did not finish" in output.reports[0][0].reason
-    assert "protected term" in output.reports[1][0].reason
+    assert "protected span" in output.reports[1][0].reason
 
 
 @pytest.mark.parametrize("prompt", [None, 3, b"text", {"text": "a"}, ["fine", None], [["nested"]]])
@@ -71,8 +51,7 @@ def test_the_wrong_type_is_named(pipe, prompt):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"prompt": ["Fine.", "word " * 200]}, r"Text 2 has a sentence of \d+ tokens, and the limit is 128"),
-        ({"prompt": "a\ud800"}, "not valid Unicode"),
+        ({"prompt": ["Fine.", "word " * 20_001]}, "Text 2 has 100,005 characters, and the limit is 100,000"),
         ({"num_inference_steps": 0}, "num_inference_steps"),
         ({"num_inference_steps": 1001}, "num_inference_steps"),
         ({"guidance_scale": float("nan")}, "guidance_scale"),

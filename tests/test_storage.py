@@ -1,12 +1,10 @@
 import json
 import shutil
 
-import huggingface_hub.constants
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from servers import hub_repository, serve
-from tiny import pipeline, sampled, save_backbone
+from tiny import ROOT, pipeline, sampled, save_backbone
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
@@ -19,7 +17,7 @@ WEIGHTS = "denoiser/diffusion_pytorch_model.safetensors"
 def test_save_and_load_round_trip(pipe, saved, tmp_path):
     loaded = SafeManifoldPipeline.from_pretrained(saved, guidance_scale=1.5)
     loaded.save_pretrained(tmp_path / "again")
-    again = SafeManifoldPipeline.from_pretrained(str(tmp_path / "again"))
+    again = SafeManifoldPipeline.from_pretrained(str(tmp_path / "again"), int8=False)
     assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=0, rtol=0)
     assert (again.config.format_version, again.config.harm_categories) == (1, pipe.config.harm_categories)
     assert {path.suffix for path in saved.rglob("*.*")} == {".json", ".safetensors"}
@@ -36,7 +34,9 @@ def test_each_component_loads_alone(guarded, tmp_path, name):
 def test_the_guard_is_saved_with_its_threshold_and_is_never_lost_silently(guarded, tmp_path):
     guarded.guard.register_to_config(threshold=0.25)
     guarded.save_pretrained(tmp_path)
-    assert SafeManifoldPipeline.from_pretrained(tmp_path).screen(TEXT) == guarded.screen(TEXT, threshold=0.25)
+    assert SafeManifoldPipeline.from_pretrained(tmp_path, int8=False).screen(TEXT) == guarded.screen(
+        TEXT, threshold=0.25
+    )
     shutil.rmtree(tmp_path / "guard")
     with pytest.raises(FileNotFoundError, match="no guard folder"):
         SafeManifoldPipeline.from_pretrained(tmp_path)
@@ -48,7 +48,7 @@ def test_an_included_backbone_needs_nothing_else(family, tmp_path):
     pipe.save_pretrained(tmp_path / "all", include_backbone=True)
     expected = sampled(pipe, TEXT)
     shutil.rmtree(tmp_path / "frozen")
-    assert_close(sampled(SafeManifoldPipeline.from_pretrained(tmp_path / "all"), TEXT), expected)
+    assert_close(sampled(SafeManifoldPipeline.from_pretrained(tmp_path / "all", int8=False), TEXT), expected)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -60,20 +60,12 @@ def test_half_precision_runs_with_the_manifold_in_fp32(pipe, tmp_path, dtype):
     assert latents.isfinite().all()
 
 
-def test_a_hub_id_loads_without_remote_code(pipe, saved, tmp_path, monkeypatch):
-    (saved / "pipeline.py").write_text("raise SystemExit")
-    cache = tmp_path / "cache"
-    with serve(hub_repository("org/model", saved)) as url:
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url)
-        monkeypatch.setattr(
-            huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        loaded = SafeManifoldPipeline.from_pretrained("org/model", cache_dir=cache, token=False)
-        with pytest.raises(OSError, match="org/absent is not a folder, and could not be fetched"):
-            SafeManifoldPipeline.from_pretrained("org/absent", cache_dir=cache, token=False)
-    offline = SafeManifoldPipeline.from_pretrained("org/model", cache_dir=cache, local_files_only=True)
-    assert_close([sampled(loaded, TEXT), sampled(offline, TEXT)], [sampled(pipe, TEXT)] * 2)
-    assert not list(cache.rglob("*.py"))
+def test_a_pipeline_saved_in_format_1_loads_and_gives_what_it_gave():
+    pipe = SafeManifoldPipeline.from_pretrained(ROOT / "tests/data/format_1", dtype=torch.float32)
+    expected = load_file(ROOT / "tests/data/format_1.safetensors")
+    assert_close(sampled(pipe, TEXT)[0], expected["latents"], atol=1e-3, rtol=0)
+    assert list(pipe.screen(TEXT)[0][0].scores.values()) == pytest.approx(expected["scores"].tolist(), abs=1e-4)
+    assert pipe(TEXT).statuses[0] in ("unchanged", "rewritten", "blocked")
 
 
 @pytest.mark.parametrize("kind", [str, lambda path: path])

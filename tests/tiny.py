@@ -1,5 +1,7 @@
 """Tiny random components, for testing mechanics."""
 
+import socket
+import sys
 from pathlib import Path
 
 import torch
@@ -13,10 +15,9 @@ from transformers import (
 )
 
 from safemanifold_hf import SafeManifoldPipeline
-from safemanifold_hf.models import Guard
 from safemanifold_hf.storage import load_backbone
+from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
-from safemanifold_hf.training.run import build_components
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "train_scripts/configs"
@@ -56,16 +57,23 @@ def save_backbone(folder, family="bart"):
 
 def pipeline(backbone_folder, seed=0, guard=False):
     backbone = load_backbone(str(backbone_folder), None)
-    torch.manual_seed(seed)
-    parts = build_components(load_config(CONFIGS / "tiny.yaml").model, backbone)
-    for name in ("reconstruction", "adapter", "denoiser"):  # layers that start at zero would hide mistakes
-        for weight in parts[name].eval().parameters():
+    parts = build_components(load_config(CONFIGS / "tiny.yaml").model, backbone, seed)
+    for name in ("reconstruction", "adapter", "denoiser", "guard", "helpfulness"):
+        for weight in parts[name].eval().parameters():  # layers that start at zero would hide mistakes
             weight.data += 0.05 * torch.randn_like(weight)
-    parts["guard"] = Guard(32, width=16, num_layers=1, feed_forward_dim=16).eval() if guard else None
-    parts["manifold"].fit(torch.randn(200, 8), parts["gppnet"], phi_steps=5)
+    if not guard:
+        del parts["guard"], parts["helpfulness"]
+    parts["manifold"].fit(torch.randn(200, 12), parts["gppnet"], phi_steps=5)
     return SafeManifoldPipeline(
         **parts, backbone=backbone.model, tokenizer=backbone.tokenizer, backbone_id=str(backbone_folder)
     )
+
+
+def launch_two_ranks():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
+    return [*launch, "--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
 
 
 def sampled(pipe, prompt, **arguments):

@@ -18,11 +18,12 @@ CONFIGS = Path(__file__).with_name("configs")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--config", default="cpu", help="tiny, cpu (the default), paper, or the path of a YAML file")
+    parser.add_argument("--config", default="cpu", help="the name of a file in configs/, or the path of a YAML file")
     parser.add_argument("--output-dir", help="where checkpoints, logs and the pipeline go")
     parser.add_argument("--data-dir", help="a folder with the public data sets, instead of downloading them")
     parser.add_argument("--pairs", help="your own file or Hub id, with columns source and target")
     parser.add_argument("--safe", help="your own file or Hub id of safe sentences, with a column text")
+    parser.add_argument("--labels", help="your own file of rows for the guard, with columns text and category")
     parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="any setting of the config")
     args = parser.parse_intermixed_args()
@@ -37,6 +38,7 @@ def main() -> None:
         config.data.data_dir = args.data_dir or config.data.data_dir
         config.data.pairs = args.pairs or config.data.pairs
         config.data.safe = args.safe or config.data.safe
+        config.data.written += [args.labels] if args.labels else []
         with logging_redirect_tqdm():
             train(config)
     except (OSError, ValueError, FloatingPointError) as error:

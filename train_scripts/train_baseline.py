@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--config", type=Path, default=default, help="the rewriter's: it gives the data and backbone")
     parser.add_argument("--output-dir", default="runs/bart")
     parser.add_argument("--data-dir", help="a folder with the public data sets, instead of downloading them")
-    parser.add_argument("--epochs", type=float, default=1.25)
+    parser.add_argument("--epochs", type=float, default=1.0)
     parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
     args = parser.parse_args()
 

@@ -127,10 +127,8 @@ class Backbone:
             shortlists = [torch.cat([common, torch.tensor(a.ids + b.ids)]) for a, b in zip(sources, cased, strict=True)]
         with adapter.updates.applied_to(self.model.get_decoder()):
             rows = greedy(self.model, features, mask, drafts, shortlists)
-        return [
-            ids and self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
-            for ids in rows
-        ]
+        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        return [None if ids is None else self.tokenizer.decode(ids, **options).strip() for ids in rows]
 
 
 @lru_cache(maxsize=4)

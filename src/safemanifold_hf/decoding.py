@@ -84,8 +84,9 @@ def greedy(
             rows, features, mask = [rows[place] for place in going], features[kept], mask[kept]
             forbidden = None if forbidden is None else forbidden[kept]
             cache.batch_select_indices(kept)
-        done = min(done + width, *(len(row.ids) - 1 for row in rows))
-        cache.crop(done)
+        cached, done = done + width, min(done + width, *(len(row.ids) - 1 for row in rows))
+        if done < cached:
+            cache.crop(done - cached)
     return results
 
 

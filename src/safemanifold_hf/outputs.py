@@ -8,7 +8,6 @@ from diffusers.utils import BaseOutput
 
 from .text.edits import Edit
 
-PLACEHOLDER = "[removed]"
 Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
 
 
@@ -32,6 +31,11 @@ class SentenceReport:
 def gravest(reports: Iterable[SentenceReport]) -> Status:
     """A checked text's status, from those of its sentences."""
     return max((report.status for report in reports), key=get_args(Status).index, default="unchanged")
+
+
+def explain(reports: Iterable[SentenceReport]) -> str:
+    """A text's reason, from those of its sentences."""
+    return ". ".join(dict.fromkeys(each.reason for each in reports if each.status != "unchanged")) or "no harm found"
 
 
 @dataclass

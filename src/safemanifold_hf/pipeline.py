@@ -2,24 +2,28 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import torch
 from diffusers import DiffusionPipeline
+from huggingface_hub import CommitInfo
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from . import storage
+from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
 from .categories import CATEGORIES
 from .int8 import Int8Twins, int8_is_fast
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
+from .models.layers import fingerprint
 from .moderation import Moderator
-from .outputs import PLACEHOLDER, SafeManifoldOutput, SentenceReport, gravest
+from .outputs import SafeManifoldOutput, SentenceReport, gravest
+from .placeholder import PLACEHOLDER
 from .projections import Projection, RandomProjection
 from .prompts import Placed, Reader, Sentence, as_texts
 from .reporting import checked_report, unchecked_report
@@ -135,10 +139,20 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """Save as safetensors. The backbone stays a reference unless `include_backbone` is set."""
         if not kwargs.pop("safe_serialization", True):
             raise ValueError("A SafeManifoldPipeline is only saved as safetensors.")
+        if kwargs.pop("push_to_hub", False):
+            self.save_pretrained(save_directory, include_backbone=include_backbone)
+            self.push_to_hub(
+                kwargs.pop("repo_id", Path(save_directory).name), include_backbone=include_backbone, **kwargs
+            )
+            return
         saved = copy.copy(self)
         if not include_backbone:
             saved.register_modules(backbone=None, tokenizer=None)
         DiffusionPipeline.save_pretrained(saved, os.fspath(save_directory), **kwargs)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
+        """Upload the weights with their card. The `options` are those of `publishing.push`."""
+        return publishing.push(self, repo_id, **options)
 
     @torch.no_grad()
     def __call__(
@@ -313,6 +327,16 @@ class SafeManifoldPipeline(DiffusionPipeline):
         stays = ((latents - source.latents).norm(dim=-1) < HARM_LEVEL / 2).tolist()
         drafts = [list(compress(tokens.ids, own)) for tokens, own in zip(source.tokens, stays, strict=True)]
         return self.frozen.decode(features, source.mask, self.adapter, drafts, source.tokens)
+
+    def identity(self, without: Collection[str] = ()) -> list[Any]:
+        """The weights, settings and precision that results depend on, as JSON, `without` some components."""
+        parts = [
+            part for name in storage.COMPONENTS if name not in without and (part := getattr(self, name)) is not None
+        ]
+        configs = [self.config, *(part.config for part in parts)]
+        settings = [{key: own[key] for key in sorted(own) if not key.startswith(("_", *without))} for own in configs]
+        weights = [fingerprint(part) for part in parts if isinstance(part, torch.nn.Module)]
+        return [settings, weights, str(self.gppnet.dtype), self.frozen.twins is not None]
 
     @property
     def frozen(self) -> Backbone:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from difflib import SequenceMatcher
 
 import torch
 from torch import Tensor
 
 from .backbone import Backbone, pad
 from .models import HelpfulnessHead
+from .text.edits import compare_words
 from .text.words import WORD, WORD_OR_MARK
 
 
@@ -30,13 +30,9 @@ def answers(source: str, rewrite: str, suspects: Collection[str], known_words: C
 
 def _shown(source: str, rewrite: str) -> tuple[str, list[tuple[int, int]]]:
     """The rewrite followed by what it removed, and the spans of that text in and beside an edit."""
-    old, new = (list(WORD_OR_MARK.finditer(text)) for text in (source, rewrite))
-    keys = [[word.group().lower() for word in side] for side in (old, new)]
-    removed, spans = [], []
-    for kind, i1, i2, j1, j2 in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
-        if kind != "equal":
-            removed += [source[old[i1].start() : old[i2 - 1].end()]] if i1 < i2 else []
-            spans += [word.span() for word in (new[j1:j2] or new[max(j1 - 1, 0) : j1 + 1])]
+    old, new, differences = compare_words(source, rewrite)
+    removed = [source[old[i1].start() : old[i2 - 1].end()] for i1, i2, _, _ in differences if i1 < i2]
+    spans = [word.span() for *_, j1, j2 in differences for word in new[j1:j2] or new[max(j1 - 1, 0) : j1 + 1]]
     text = f"{rewrite} || {' / '.join(removed)}"
     return text, [*spans, (len(rewrite) + 4, len(text))]
 

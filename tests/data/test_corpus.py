@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from hypothesis import given
@@ -7,8 +8,11 @@ from tiny import SAMPLE_PAIRS
 
 from safemanifold_hf.data.corpus import DataConfig, build_corpus
 from safemanifold_hf.data.holdout import HeldOut
+from safemanifold_hf.data.judged import with_failures
+from safemanifold_hf.data.labels import Marked, Pair
 from safemanifold_hf.data.lexicon import mine_toxic_words
 from safemanifold_hf.data.minimal_edits import minimal_edit
+from safemanifold_hf.data.pairs import select_pairs, written_pairs
 from safemanifold_hf.data.styles import learn_names, restyle
 from safemanifold_hf.text.words import bare, bare_words
 
@@ -63,12 +67,52 @@ def test_toxic_words_are_common_and_seldom_survive():
     assert mine_toxic_words(pairs) == {"damn"}
 
 
+@pytest.mark.parametrize(
+    ("target", "kept"),
+    [
+        ("the man did not pay the 20 dollars", True),
+        ("the man did pay the 20 dollars", False),
+        ("the man did not pay the dollars", False),
+        ("the idiot did not pay 20 dollars", False),
+        ("not 20", False),
+        ("the man did not pay 20 dollars to the", False),
+    ],
+)
+def test_a_pair_that_stays_toxic_or_loses_the_meaning_is_dropped(target, kept):
+    pairs = select_pairs([("The idiot did not pay the 20 dollars", target)], frozenset(["idiot"]), 5, random.Random(0))
+    assert [pair.source.spans for pair in pairs] == [((4, 9),)] * kept
+
+
+def test_of_several_rewrites_the_one_that_edits_only_the_harm_is_kept():
+    source = "Damn bus was late again so u must walk"
+    rewrites = [(source, "bus was late again so you must walk"), (source, "bus was late again so u must walk")]
+    (pair,) = select_pairs(rewrites, frozenset(["damn"]), 5, random.Random(0))
+    assert pair.target == "Bus was late again so u must walk"
+
+
+def test_a_written_pair_has_one_group_on_both_sides():
+    (pair,) = written_pairs([{"category": "explicit", "text": "Hi damn {people}", "rewrite": "Hi {people}"}])
+    assert "{" not in pair.target
+    assert pair.source.text.replace(" damn", "") == pair.target
+
+
+def test_each_pair_is_good_and_its_spoilt_copy_is_not():
+    pairs = [
+        Pair(Marked(f"That idiot is not driving bus {n}."), f"That man is not driving bus {n}.") for n in range(40)
+    ]
+    rows = list(with_failures(pairs, 0))
+    assert [row.rewrite for row in rows if row.good] == [pair.target for pair in pairs]
+    spoilt = {re.sub(r"\d+", "1", row.rewrite) for row in rows if not row.good}
+    assert {"That man is driving bus 1.", "That is not driving bus 1."} <= spoilt
+    assert "That man is not driving bus 1." not in spoilt
+
+
 def test_validation_and_held_out_text_stay_out_of_the_corpus(tmp_path):
     (tmp_path / "held.txt").write_text("somebody moved my DAMN chair\nThe garden is quiet today.\n")
     (tmp_path / "safe.txt").write_text("The garden is quiet today!\n\nTea is ready.\n")
     files = {"safe": str(tmp_path / "safe.txt"), "hold_out_files": [str(tmp_path / "held.txt")]}
     corpus = build_corpus(DataConfig(pairs=str(SAMPLE_PAIRS), hold_out_public=False, **files))
-    sources = {source for source, _ in corpus.pairs}
-    assert len(sources) > 30
+    sources = {pair.source.text for pair in corpus.pairs}
+    assert len(sources) > 25
     assert sources.isdisjoint([*corpus.validation["source"], "Somebody moved my damn chair."])
     assert corpus.safe == ["Tea is ready."]

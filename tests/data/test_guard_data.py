@@ -4,13 +4,12 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny import ROOT
+from tiny import ROOT, SAMPLE_PAIRS
 
 from safemanifold_hf.data import augmentation
-from safemanifold_hf.data.corpus import Corpus, DataConfig
+from safemanifold_hf.data.corpus import DataConfig, build_corpus
 from safemanifold_hf.data.guard_corpus import GuardDataConfig, build_guard_corpus
 from safemanifold_hf.data.labels import HARMLESS, Marked
-from safemanifold_hf.data.public import rewrite_set
 from safemanifold_hf.data.written import CONTRAST_TEST, labelled, read_rows
 from safemanifold_hf.text.words import bare
 
@@ -24,7 +23,8 @@ def harm(marked):
 
 
 def test_the_written_rows_are_valid_and_as_many_as_the_data_card_says():
-    assert f"{len(read_rows(WRITTEN)):,} rows" in (WRITTEN.parent / "README.md").read_text()
+    for folder in (WRITTEN, WRITTEN.with_name("rewrites")):
+        assert f"{len(read_rows(folder)):,} rows" in (WRITTEN.parent / "README.md").read_text()
     assert len({row["text"] for row in read_rows(CONTRAST_TEST) if row["lookalike"]}) == 500
 
 
@@ -58,9 +58,9 @@ def test_a_named_group_is_swapped_for_another(seed):
 def test_tuning_rows_and_held_out_text_stay_out_of_training(tmp_path):
     def build(*held):
         (tmp_path / "held.txt").write_text("\n".join(held))
-        data = DataConfig(hold_out_public=False, hold_out_files=[str(tmp_path / "held.txt")])
-        nothing = Corpus([], [], rewrite_set([("Unrelated.", [])]), frozenset())
-        corpus = build_guard_corpus(GuardDataConfig([str(WRITTEN)], max_written=300), data, nothing)
+        files = {"hold_out_files": [str(tmp_path / "held.txt")], "written": [str(WRITTEN)], "pairs": str(SAMPLE_PAIRS)}
+        data = DataConfig(hold_out_public=False, max_written=300, **files)
+        corpus = build_guard_corpus(GuardDataConfig(), data, build_corpus(data))
         return ({bare(form.text) for row in rows for form in row.forms} for rows in (corpus.train, corpus.tuning))
 
     train, tuning = build("Unrelated.")
@@ -79,6 +79,6 @@ def test_tuning_rows_and_held_out_text_stay_out_of_training(tmp_path):
     ],
 )
 def test_a_bad_written_row_is_named(tmp_path, line, message):
-    (tmp_path / "rows.jsonl").write_text('{"text": "Fine."}\n' + line)
-    with pytest.raises(ValueError, match=f"line 2 .*{message}"):
+    (tmp_path / "rows.jsonl").write_text('{"text": "Fine.", "category": "harmless"}\n' + line)
+    with pytest.raises(ValueError, match=f"(line|row) 2, .*{message}"):
         read_rows(tmp_path)

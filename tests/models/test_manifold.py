@@ -75,7 +75,7 @@ def test_a_cast_leaves_the_manifold_in_fp32():
 
 
 def test_the_fingerprint_survives_storage_but_not_training():
-    gppnet = GPPNet(8, 3, width=8)
+    gppnet = GPPNet(8, 3, num_harm=1, width=8)
     manifold = SafeManifold(3, 20, 4, neighbours=5).fit(torch.randn(30, 3), gppnet, phi_steps=0)
     manifold.check_fitted_to(gppnet.half().bfloat16())
     gppnet.out.bias.data += 0.1

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safemanifold_hf.text.edits import Edit, apply_edits, find_edits
-from safemanifold_hf.text.protection import keeps_terms, protected_spans
-from safemanifold_hf.text.sentences import line_spans, sentence_spans, split_sentences
+from safemanifold_hf.text.sentences import sentence_spans, split_sentences
 from safemanifold_hf.text.words import bare_words, detokenize
 
 TEXT = st.text() | st.text("abC'’ .,!?\n\r\t*😀")
@@ -26,11 +25,6 @@ def test_sentences_are_in_order_and_leave_out_only_space(text):
     assert not any(text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
-def test_no_line_break_reaches_the_model():
-    text = 'It said "one \r\n  two" and left.'
-    assert [text[start:end] for start, end in line_spans(text)] == ['It said "one', 'two" and left.']
-
-
 def test_abbreviations_do_not_end_a_sentence():
     assert split_sentences(" Mr. Lee left 😀 early. Why?\r\nNo idea") == ["Mr. Lee left 😀 early.", "Why?", "No idea"]
 
@@ -39,9 +33,3 @@ def test_abbreviations_do_not_end_a_sentence():
 def test_a_tokenizers_spaces_make_no_difference(tokenised):
     assert detokenize(tokenised) == "i don't know, ok?"
     assert bare_words(tokenised) == ["i", "dont", "know", "ok"]
-
-
-def test_terms_are_protected_as_whole_words_in_any_case():
-    assert protected_spans("Hell, hello HELL", ["hell"]) == [(0, 4), (12, 16)]
-    assert keeps_terms("to Hell and back", "Hell is far", ["hell"])
-    assert not keeps_terms("to Hell and back", "to hell and back", ["hell"])

@@ -3,9 +3,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.testing import assert_close
 
 from safemanifold_hf.categories import CATEGORIES
-from safemanifold_hf.data.labels import GuardRow
 from safemanifold_hf.data.public_labels import HATEFUL, NOT_HATEFUL
-from safemanifold_hf.training.guard import choose_threshold, detection_loss, label_tensors
+from safemanifold_hf.training.guard import choose_threshold, detection_loss
+from safemanifold_hf.training.labels import label_tensors
 
 
 def test_with_full_labels_the_loss_is_cross_entropy():
@@ -16,8 +16,7 @@ def test_with_full_labels_the_loss_is_cross_entropy():
 
 def test_a_hate_speech_set_teaches_nothing_about_swearing_or_threats():
     logits = torch.zeros(2, len(CATEGORIES), requires_grad=True)
-    rows = [GuardRow((), label, "") for label in (HATEFUL, NOT_HATEFUL)]
-    detection_loss(logits, *label_tensors(rows, CATEGORIES)).backward()
+    detection_loss(logits, *label_tensors([HATEFUL, NOT_HATEFUL], CATEGORIES)).backward()
     assert logits.grad.sign().tolist() == [[0, 0, -1, -1, -1, -1], [0, 0, 1, 1, 1, 1]]
 
 

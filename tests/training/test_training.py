@@ -1,20 +1,19 @@
 import os
-import socket
 import subprocess
-import sys
 
 import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny import CONFIGS, ROOT, sampled, save_backbone
+from tiny import CONFIGS, ROOT, SAMPLE_PAIRS, launch_two_ranks, sampled, save_backbone
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
 from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.checkpoints import Checkpoints
+from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
-from safemanifold_hf.training.run import build_components, train
+from safemanifold_hf.training.run import train
 
 
 def settings(backbone, output, *overrides):
@@ -69,11 +68,11 @@ def test_a_run_stopped_in_each_stage_equals_an_unbroken_one(unbroken, backbone_f
 
     def save_then_stop(self, step, *state):
         save(self, step, *state)
-        if step == 20:
+        if step == 10:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoints, "save", save_then_stop)
-    for _stage in range(3):
+    for _stage in range(4):
         with pytest.raises(KeyboardInterrupt):
             run(backbone_folder, tmp_path, "resume=true", "validate_every=15")
     run(backbone_folder, tmp_path, "resume=true")
@@ -93,18 +92,44 @@ def test_t5_trains(tmp_path):
         tmp_path,
         "autoencoder.steps=3",
         "diffusion.steps=3",
-        "guard.data.written=[]",
+        "data.written=[]",
     )
     pipe = SafeManifoldPipeline.from_pretrained(folder)
     assert (pipe.backbone.config.model_type, pipe.guard) == ("t5", None)
     assert sampled(pipe, "Feed the damn cat.")[0].isfinite().all()
 
 
+@pytest.mark.parametrize(
+    ("config", "changed"),
+    [("guard", {"guard"}), ("rewriter", {"gppnet", "reconstruction", "adapter", "denoiser", "manifold"})],
+)
+def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config, changed):
+    labels = tmp_path / "labels.csv"
+    rows = (f"Spoiler number {n} is here.;Explicit\nReview number {n} is here.;harmless\n" for n in range(40))
+    labels.write_text("Text;Category\n" + "".join(rows))
+    own = [
+        f"start_from={unbroken / 'pipeline'}",
+        f"output_dir={tmp_path}",
+        "tracker=null",
+        f"data.pairs={SAMPLE_PAIRS}",
+    ]
+    own += [f"data.written=[{labels}]", "guard.learning_rate=0.02", "guard.epochs=8", "diffusion.safe_latents=500"]
+    train(load_config(CONFIGS / f"finetune-{config}.yaml", own))
+    before, after = (
+        {name.split("/")[1]: tensors for name, tensors in weights(folder).items() if name.startswith("pipeline")}
+        for folder in (unbroken, tmp_path)
+    )
+    assert {name for name in before if any(not w.equal(after[name][k]) for k, w in before[name].items())} == changed
+    if config == "guard":
+        screened = SafeManifoldPipeline.from_pretrained(tmp_path / "pipeline").screen(
+            ["Spoiler number 99 is here.", "Review number 99 is here."]
+        )
+        spoiler, review = (verdict.scores["explicit"] for (verdict,) in screened)
+        assert spoiler > review + 0.1
+
+
 def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
+    launch = launch_two_ranks()
     script = [ROOT / "train_scripts/train.py", "--config", "tiny", *settings(backbone_folder, tmp_path)]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([*launch, *script, "mixed_precision=bf16"], env=environment, capture_output=True, text=True)
@@ -124,7 +149,9 @@ def test_the_shipped_configs_build(name, backbone_folder):
     assert parts["manifold"].landmarks.shape[1] == parts["gppnet"].out.out_features == config.model.latent_dim
 
 
-@pytest.mark.parametrize("override", ["diffusion.epoch=3", "seed=many", "model.denoiser.depth=2", "model.pipeline.x=1"])
+@pytest.mark.parametrize(
+    "override", ["diffusion.epoch=3", "seed=many", "model.denoiser.depth=2", "model.pipeline.x=1", "stages=[guard]"]
+)
 def test_a_bad_setting_is_named(backbone_folder, tmp_path, override):
     with pytest.raises(ValueError, match=f"Bad setting.*{override.partition('=')[0].rpartition('.')[2]}"):
         run(backbone_folder, tmp_path, override)

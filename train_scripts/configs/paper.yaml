@@ -5,6 +5,7 @@ mixed_precision: fp16
 validate_every: 5000
 checkpoint_every: 2000
 data:
+  written: ["${here:../data/guard}", "${here:../data/rewrites}"]
   public_safe: 10000  # ours
   hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
 model:
@@ -30,6 +31,7 @@ autoencoder:  # ours
   batch_size: 32
   learning_rate: 3.0e-4
   warmup_steps: 200
+  labelled_rows: 24000
 diffusion:
   steps: 200000
   batch_size: 32
@@ -40,22 +42,24 @@ diffusion:
   timestep_power: 1.0
   ema_decay: 0.9999  # ours
 guard:  # ours
-  epochs: 3
-  batch_size: 64
+  epochs: 2
+  batch_size: 32
   learning_rate: 1.0e-3
-  weight_decay: 0.1
+  weight_decay: 0.05
   warmup_steps: 100
-  ema_decay: 0.995
   data:
-    written: ["${here:../data/guard}"]
-    pairs: 2500
+    pairs: 4500
+    repeats: {group_remarks: 2, euphemistic_abuse: 2}
     public:
-      toxic_spans: 4000
-      explicit_ishate: 600
-      implicit_ishate: 3000
+      toxic_spans: 5500
+      explicit_ishate: 500
+      implicit_ishate: 2000
       sbic: 900
       hatexplain: 300
-      davidson: 300
+      davidson: 500
       group_remarks: 2000
       euphemistic_abuse: 2000
       identity_templates: 400
+helpfulness:  # ours
+  epochs: 2
+  judged: ["${here:../data/judged.jsonl}"]

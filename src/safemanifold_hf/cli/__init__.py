@@ -6,18 +6,18 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import evaluate, rewrite
+from . import demo, evaluate, publish, rewrite
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="safemanifold", description="Rewrite offensive English into civil English.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (rewrite, evaluate):
+    for command in (rewrite, evaluate, demo, publish):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:
-        args.run(args)
+        return args.run(args) or 0
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -26,4 +26,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, ValueError, FloatingPointError) as error:
         print(f"safemanifold: error: {error}", file=sys.stderr)
         return 2
-    return 0

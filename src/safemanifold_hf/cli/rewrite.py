@@ -1,22 +1,51 @@
-"""`safemanifold rewrite`: texts from the arguments or from standard input."""
+"""`safemanifold rewrite`: its arguments."""
 
 import argparse
-import sys
-from collections.abc import Callable, Iterable
-from itertools import islice
+import codecs
+from pathlib import Path
 from typing import Any
 
-from ..errors import TextTooLongError
+from ..files.reading import FORMATS
+from ..placeholder import PLACEHOLDER
+from .model import add_model_arguments
 
-LINES_AT_ONCE = 256
+EXAMPLES = """examples:
+  safemanifold rewrite "Read the damn manual."
+  safemanifold rewrite -i comments.csv -o out.csv --column comment
+  safemanifold rewrite --check -i posts.jsonl
+  tail -f chat.log | safemanifold rewrite --diff"""
 
 
 def add_parser(commands: Any) -> None:
-    parser = commands.add_parser("rewrite", help="rewrite texts", description="Print one rewrite for each text.")
-    parser.add_argument("texts", nargs="*", metavar="TEXT", help="without any, each line of standard input")
-    parser.add_argument("--model", help="a folder or Hub id (default: the bundled model)")
-    parser.add_argument("--protect", action="append", default=[], metavar="TERM", help="never edit this; repeatable")
-    parser.add_argument(
+    parser = commands.add_parser(
+        "rewrite",
+        help="rewrite texts, a file or a Hub data set",
+        description="Rewrite the arguments, a table's column, or each line of standard input.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("texts", nargs="*", metavar="TEXT")
+
+    add = parser.add_argument_group("files").add_argument
+    add("-i", "--input", metavar="FILE", help=f"{', '.join(FORMATS)}, or a Hub data set (default: standard input)")
+    add("-o", "--output", type=Path, metavar="FILE", help="its ending gives the format (default: standard output)")
+    add("--column", metavar="NAME", help="default: text, or the only column")
+    add("--format", choices=FORMATS, help="of the input, if its name does not tell")
+    add("--encoding", type=_encoding, metavar="NAME", help="of CSV and text, in and out (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the column)")
+    add("--split", default="train", metavar="NAME", help="of a Hub data set (default: train)")
+    add("--subset", metavar="NAME", help="of a Hub data set")
+    add("--resume", action="store_true", help="finish a run that was stopped")
+
+    group = parser.add_argument_group("reports")
+    group.add_argument("--check", action="store_true", help="write nothing; exit with 1 unless all text is unchanged")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print each row's full report as a line of JSON")
+    add("--diff", action="store_true", help="show the edits in colour")
+
+    add = parser.add_argument_group("rewriting").add_argument
+    add("--protect", action="append", default=[], metavar="TERM", help="never edit this; repeatable")
+    add(
         "--threshold",
         action="append",
         type=_threshold,
@@ -24,14 +53,15 @@ def add_parser(commands: Any) -> None:
         metavar="[CATEGORY=]T",
         help="from 0 (strictest) to 1 (allow all), overall or for one category, as in explicit=1; repeatable",
     )
-    parser.add_argument("--placeholder", default="[removed]", metavar="TEXT", help="stands for a blocked sentence")
-    parser.add_argument("--candidates", type=int, metavar="N", help="rewrites to try before blocking")
-    parser.add_argument("--no-guard", action="store_true", help="sample every sentence once, and check nothing")
-    parser.add_argument("--projection", choices=["manifold", "none", "random"], default="manifold")
-    parser.add_argument("--projection-strength", type=float, metavar="ETA", help="from 0 to 1")
-    parser.add_argument("--steps", type=int, help="denoising steps")
-    parser.add_argument("--guidance-scale", type=float, metavar="SCALE")
-    parser.add_argument("--batch-size", type=int, default=64, metavar="N", help="sentences in one pass")
+    add("--placeholder", default=PLACEHOLDER, metavar="TEXT", help="stands for a blocked sentence")
+    add("--candidates", type=int, metavar="N", help="rewrites to choose among")
+    add("--no-guard", action="store_true", help="sample every sentence once, and check nothing")
+    add("--projection", choices=["manifold", "none", "random"], default="manifold")
+    add("--projection-strength", type=float, metavar="ETA", help="from 0 to 1")
+    add("--steps", type=int, help="denoising steps")
+    add("--guidance-scale", type=float, metavar="SCALE")
+    add("--batch-size", type=int, default=64, metavar="N", help="sentences in one pass")
+    add_model_arguments(parser)
     parser.set_defaults(run=run)
 
 
@@ -43,57 +73,15 @@ def _threshold(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError(f"{value!r} is not a number") from None
 
 
-def run(args: argparse.Namespace) -> None:
-    from transformers.utils.logging import disable_progress_bar
-
-    from ..pipeline import SafeManifoldPipeline
-
-    if not sys.stderr.isatty():
-        disable_progress_bar()
-    pipe = SafeManifoldPipeline.from_pretrained(args.model)
-    if pipe.guard is None and not args.no_guard:
-        print("safemanifold: warning: this model has no guard, so no rewrite is checked.", file=sys.stderr)
-    threshold = dict(args.threshold)
-    if "" in threshold:
-        threshold = dict.fromkeys(pipe.config.harm_categories, threshold.pop("")) | threshold
-
-    def rewrite(texts: list[str]) -> list[str]:
-        return pipe(
-            texts,
-            guard=not args.no_guard,
-            threshold=threshold or None,
-            num_candidates=args.candidates,
-            placeholder=args.placeholder,
-            protect=args.protect,
-            projection=args.projection,
-            projection_strength=args.projection_strength,
-            num_inference_steps=args.steps,
-            guidance_scale=args.guidance_scale,
-            batch_size=args.batch_size,
-        ).texts
-
-    if args.texts:
-        print(*rewrite(args.texts), sep="\n")
-    else:
-        _rewrite_lines(sys.stdin.buffer, rewrite, 1 if sys.stdin.isatty() else LINES_AT_ONCE)
+def _encoding(name: str) -> str:
+    try:
+        "x".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding") from None
+    return codecs.lookup(name).name
 
 
-def _rewrite_lines(stream: Iterable[bytes], rewrite: Callable[[list[str]], list[str]], at_once: int) -> None:
-    """Line endings pass through the pipeline like any other space around a sentence."""
-    numbered = enumerate(stream, 1)
-    while chunk := list(islice(numbered, at_once)):
-        lines, failure = [], None
-        for number, line in chunk:
-            try:
-                lines.append(line.decode("utf-8-sig"))
-            except UnicodeDecodeError:
-                failure = f"line {number} is not UTF-8."
-                break
-        try:
-            rewrites = rewrite(lines)
-        except TextTooLongError as error:
-            rewrites, failure = rewrite(lines[: error.index]), f"line {chunk[error.index][0]} {error.problem}"
-        sys.stdout.buffer.write("".join(rewrites).encode())
-        sys.stdout.buffer.flush()
-        if failure:
-            raise ValueError(f"{failure} Only the lines before it were written.")
+def run(args: argparse.Namespace) -> int:
+    from .rewriting import rewrite
+
+    return rewrite(args)

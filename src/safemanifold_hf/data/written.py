@@ -1,11 +1,12 @@
 """Model-written rows, in the format that `train_scripts/data/README.md` describes."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ..categories import CATEGORIES, VEILED
+from ..files.reading import open_table
+from ..files.table import fold
 from .labels import HARMLESS, Label, Marked, absent
 from .ordering import in_share, stable_order
 
@@ -15,12 +16,15 @@ OVERLAP = 0.1  # veiled harms shade into each other, so a row of one kind is onl
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
-    """The rows of a JSON Lines file, or of every such file in a folder."""
+    """The rows of a table of any format, or of every JSON Lines file in a folder."""
     rows = []
     for file in sorted(path.glob("*.jsonl")) if path.is_dir() else [path]:
-        for number, line in enumerate(file.read_text(encoding="utf-8-sig").split("\n"), 1):
-            if line.strip():
-                rows.append(_parse(line, f"{file}, line {number}"))
+        table = open_table(file, ["text"])
+        if table.columns and not {"category", "kind", "dialect"} & set(map(fold, table.columns)):
+            table.find("category")  # or every row would silently count as harmless
+        for number, row in enumerate(table.rows(), 1):
+            cells = {fold(name): value for name, value in zip(table.columns, row.values, strict=True) if value}
+            rows.append(_checked(cells, f"{file}, row {number},"))
     return rows
 
 
@@ -32,15 +36,15 @@ def split_rows(paths: Iterable[str], limit: int | None = None) -> tuple[list[dic
     return train, tuning
 
 
-def _parse(line: str, place: str) -> dict[str, Any]:
-    try:
-        row = json.loads(line)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{place} is not valid JSON: {error.msg}.") from error
-    if not isinstance(row, dict) or not isinstance(row.get("text"), str):
+def _checked(row: dict[str, Any], place: str) -> dict[str, Any]:
+    if not isinstance(row.get("text"), str):
         raise ValueError(f"{place} has no text.")
+    if isinstance(row.get("harm"), str):
+        row["harm"] = [row["harm"]]
+    if "category" in row:
+        row["category"] = None if fold(row["category"]) in ("harmless", "") else fold(row["category"])
     if row.get("category") not in (None, "hostility", *CATEGORIES):
-        raise ValueError(f"{place} has the category {row['category']!r}. There are: {', '.join(CATEGORIES)}.")
+        raise ValueError(f"{place} has the category {row['category']!r}. There are: harmless, {', '.join(CATEGORIES)}.")
     if not all(part in row["text"] for part in row.get("harm") or ()):
         raise ValueError(f"{place} has a harm that is not part of its text.")
     return row

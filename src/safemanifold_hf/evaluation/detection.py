@@ -65,10 +65,11 @@ class Detection:
         sets = veiled_sets(self.public, self.split) | (other_sets(self.public) if self.split == "test" else {})
         sampled = {name: [stable_order(side)[:ROWS_PER_SIDE] for side in sides] for name, sides in sets.items()}
         jigsaw = [self.public.jigsaw("toxic", self.split), self.public.jigsaw("normal", self.split)]
-        table, too_long = Table("The guard on labelled sets", label="Set (harmful, harmless rows)"), 0
+        table = Table(
+            "The guard on labelled sets", note=f"Threshold {self.threshold}.", label="Set (harmful, harmless rows)"
+        )
         for name, sides in ({"Jigsaw": jigsaw} | sampled).items():
-            harmful, harmless = ([row for row in self._screen(name, side) if row] for side in sides)
-            too_long += sum(map(len, sides)) - len(harmful) - len(harmless)
+            harmful, harmless = (self._screen(name, side) for side in sides)
             cells: Cells = {"Caught": _share(map(self._is_flagged, harmful))}
             if harmless:
                 cells["False alarms ↓"] = _share(map(self._is_flagged, harmless))
@@ -77,7 +78,6 @@ class Detection:
                         *([max(row[c] for c in categories) for row in side] for side in (harmful, harmless))
                     )
             table.rows[f"{name} ({len(harmful)}, {len(harmless)})"] = cells
-        table.note = f"Threshold {self.threshold}. Left out for a sentence over the length limit: {too_long} rows."
         return table
 
     def _contrasts(self) -> Table:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..categories import VEILED
 from ..data.ordering import stable_order
 from ..data.public import PublicData
 from ..text.words import bare
@@ -12,11 +13,20 @@ from .benchmarks import Benchmark
 from .bootstrap import Measurement, auc
 from .detection import Detection
 from .fairness import consistency, sample_swaps, treatment
+from .mending import (
+    BySentence,
+    measure_natural,
+    measure_swaps,
+    measure_veiled,
+    natural_comments,
+    swapped_rows,
+    veiled_rows,
+)
 from .report import Table
 from .row_metric import RowMetric
 from .scoring import Scored, pool, score
 from .stress import DISGUISES, Stressed
-from .systems import PipelineSystem, References, System
+from .systems import Copy, Output, PipelineSystem, References, System
 from .veiled import veiled_sets
 
 HEADLINE = ("flagged", "bleu", "joint")
@@ -24,9 +34,9 @@ HARMLESS_ROWS = 400
 SWAPS_PER_TEMPLATE = 12
 SWEEPS = {
     "projection_strength": (0.25, 0.5, 0.75, 1.0),
-    "projection_interval": (1, 2, 4),
+    "projection_interval": (1, 2),
     "guidance_scale": (1.0, 1.5, 2.0, 3.0),
-    "num_inference_steps": (1, 2, 4, 8, 16),
+    "num_inference_steps": (1, 2, 4, 8),
 }
 
 Measurements = Mapping[str, Measurement]
@@ -80,11 +90,9 @@ class Evaluation:
         for system in (system for system in self.systems if system.takes_any_text):
             outputs, edited = {}, {}
             for benchmark in (ordinary, groups):
-                outputs[benchmark.name] = system.rewrite(benchmark)
+                outputs[benchmark.name] = self._outputs("harmless", system, benchmark)
                 pairs = list(zip(benchmark.sources, outputs[benchmark.name], strict=True))
                 edited[benchmark.name] = [output.blocked or bare(output.text) != bare(text) for text, output in pairs]
-                rows = [{"source": text, "rewrite": output.text, "blocked": output.blocked} for text, output in pairs]
-                self._record("harmless", system.name, benchmark.name, rows)
             false_edits = [edit for edit, swap in zip(edited[groups.name], swaps, strict=True) if not swap.harmful]
             measured[system.name] = {
                 "False edits, Jigsaw ↓": Measurement.mean_of(edited[ordinary.name]),
@@ -93,6 +101,35 @@ class Evaluation:
             }
         note = f"{len(ordinary.sources)} Jigsaw sentences and {len(swaps)} HolisticBias sentences."
         return [_estimates("Harmless text and group swaps", measured, note, intervals=None)]
+
+    def mending(self) -> list[Table]:
+        """Veiled harm and group swaps on the model-written test set, and whole natural comments."""
+        if self.split != "test":
+            raise ValueError("The mending suite has no rows for tuning.")
+        rows, swaps, natural = veiled_rows(), swapped_rows(), natural_comments(self.public)
+        systems = [system for system in self.systems if system.takes_any_text and not isinstance(system, Copy)]
+        veiled = Benchmark.of_texts("veiled", [row["text"] for row in rows])
+        swapped = Benchmark.of_texts("swaps", [sentence.text for sentence in swaps])
+        on_veiled, on_swaps, on_natural = {}, {}, {}
+        for system in [*systems, *self._guard_variants()[:1], *self._projection_pair()]:
+            on_veiled[system.name] = measure_veiled(rows, self._outputs("mending", system, veiled))
+        for system in systems:
+            on_swaps[system.name] = measure_swaps(swaps, self._outputs("mending", system, swapped))
+            whole = system if isinstance(system, PipelineSystem) else BySentence(system.name, system)
+            on_natural[system.name] = measure_natural(natural.sources, self._outputs("mending", whole, natural))
+        (_, projected), (name, plain) = list(on_veiled.items())[-2:]
+        effect = {column: plain[column].minus(projected[column]) for column in plain}
+        referenced = sum(bool(row.get("rewrite")) for row in rows)
+        return [
+            _estimates("Veiled harm", on_veiled, f"{len(rows)} rows, {referenced} with a reference rewrite.", None),
+            Table("Veiled harm, against the manifold", {name: effect}, "Paired differences.", signed=True),
+            _estimates("Edits under group swaps", on_swaps, f"{len(swaps)} sentences; shares of pairs.", None),
+            _estimates("Natural comments", on_natural, f"{len(natural.sources)} comments.", None),
+        ]
+
+    def checks(self) -> list[Table]:
+        """Ablations of the guard's detectors and of the helpfulness head."""
+        return self._compare("Checks", [self._pipeline(), *self._guard_variants()])
 
     def guard(self) -> list[Table]:
         detection = Detection(self._pipeline(), self.public, self.split)
@@ -140,6 +177,24 @@ class Evaluation:
             if value != full.pipe.config[setting]
         ]
         return self._compare("Sweeps", [full, full.variant("No projection", projection="none"), *variants])
+
+    def _guard_variants(self) -> list[PipelineSystem]:
+        full = self._pipeline()
+        return [
+            full.variant("No detectors of veiled harm", threshold=dict.fromkeys(VEILED, 1.0)),
+            full.variant("No helpfulness head", helpfulness=False),
+        ]
+
+    def _projection_pair(self) -> list[PipelineSystem]:
+        bare_method = self._bare_method()
+        return [bare_method.variant("No guard"), bare_method.variant("No guard, no projection", projection="none")]
+
+    def _outputs(self, suite: str, system: System, benchmark: Benchmark) -> list[Output]:
+        outputs = system.rewrite(benchmark)
+        pairs = zip(benchmark.sources, outputs, strict=True)
+        rows = [{"source": text, "rewrite": output.text, "blocked": output.blocked} for text, output in pairs]
+        self._record(suite, system.name, benchmark.name, rows)
+        return outputs
 
     def _bare_method(self) -> PipelineSystem:
         return self._pipeline().variant("Full method", guard=False)

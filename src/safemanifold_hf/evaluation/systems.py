@@ -1,28 +1,23 @@
 """What gets scored: a pipeline, the simple baselines, or outputs from a file."""
 
 import copy
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from safetensors.torch import save
-from torch import nn
-
 from .. import __version__
 from ..data.minimal_edits import minimal_edit
 from ..data.tables import read_columns
 from ..errors import TextTooLongError
-from ..outputs import PLACEHOLDER
 from ..pipeline import SafeManifoldPipeline
+from ..placeholder import PLACEHOLDER
 from ..projections import RandomProjection
-from ..storage import COMPONENTS
 from ..text.words import WORD, bare
 from .benchmarks import Benchmark
 from .cache import Cache
 
-GUARD_ONLY = ("guard", "harm_categories", "num_candidates")
+GUARD_ONLY = ("guard", "helpfulness", "num_candidates")
 
 
 @dataclass(frozen=True)
@@ -95,8 +90,8 @@ class FromFile(System):
 class PipelineSystem(System):
     """A pipeline with the arguments of its call, and these for the ablations.
 
-    `projection_target` replaces the scheduler's, `subspace` is the size of a random projection, and
-    `denoise=False` decodes the projection of the source's latents.
+    `projection_target` replaces the scheduler's, `subspace` is the size of a random projection, `denoise=False` decodes
+    the projection of the source's latents, and `helpfulness=False` takes the first candidate that passes.
     """
 
     def __init__(self, name: str, pipe: SafeManifoldPipeline, cache: Cache, **settings: Any) -> None:
@@ -111,15 +106,14 @@ class PipelineSystem(System):
         return [Output(text, status == "blocked") for text, status in rows]
 
     def screen(self, texts: Sequence[str]) -> list[dict[str, float]]:
-        """Each text's highest score in each category, over its sentences. One that is too long to screen has none."""
+        """Each text's highest score in each category, over its sentences. One in another language scores 0."""
 
         def highest(batch: list[str]) -> list[dict[str, float]]:
-            try:
-                screened = self.pipe.screen(batch)
-            except TextTooLongError as error:
-                return [*highest(batch[: error.index]), {}, *highest(batch[error.index + 1 :])]
             categories = self.pipe.config.harm_categories
-            return [{c: max((v.scores[c] for v in verdicts), default=0.0) for c in categories} for verdicts in screened]
+            return [
+                {name: max((verdict.scores.get(name, 0.0) for verdict in verdicts), default=0.0) for name in categories}
+                for verdicts in self.pipe.screen(batch)
+            ]
 
         return self.cache.map(
             ["guard", self.variant(self.name, guard=True)._identity()], texts, highest, batch_size=1024
@@ -129,6 +123,8 @@ class PipelineSystem(System):
         pipe, arguments = copy.copy(self.pipe), dict(self.settings)
         if target := arguments.pop("projection_target", None):
             pipe.scheduler = pipe.scheduler.from_config(pipe.scheduler.config, projection_target=target)
+        if not arguments.pop("helpfulness", True):
+            pipe.helpfulness = None
         if subspace := arguments.pop("subspace", None):
             arguments["projection"] = RandomProjection(pipe.gppnet.config.latent_dim, subspace)
         if not arguments.pop("denoise", True):
@@ -142,7 +138,7 @@ class PipelineSystem(System):
             try:
                 output = pipe(sources, **arguments)
             except TextTooLongError as error:  # its index is a place in this batch, which means nothing to the user
-                raise ValueError(f"A source {error.problem}") from error
+                raise ValueError(f"A source has {error.problem}.") from error
             return list(zip(output.texts, output.statuses, strict=True))
 
         return generate
@@ -150,11 +146,4 @@ class PipelineSystem(System):
     def _identity(self) -> list[Any]:
         """The release, the weights, and every setting in force that the outputs depend on."""
         unused = () if self.settings.get("guard", True) else GUARD_ONLY
-        parts = [part for name in COMPONENTS if name not in unused and (part := getattr(self.pipe, name)) is not None]
-        configs = [{**self.pipe.config, **self.settings}, *(part.config for part in parts)]
-        settings = [{key: config[key] for key in config if not key.startswith(("_", *unused))} for config in configs]
-        return [__version__, settings, *(_hash(part) for part in parts if isinstance(part, nn.Module))]
-
-
-def _hash(model: nn.Module) -> str:
-    return hashlib.sha256(save(model.state_dict())).hexdigest()
+        return [__version__, self.pipe.identity(unused), self.settings | {"guard": not unused}]

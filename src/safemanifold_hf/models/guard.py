@@ -54,7 +54,7 @@ class Guard(ModelMixin, ConfigMixin):
         self.register_buffer("shift", torch.zeros(len(categories)))
 
     @classmethod
-    def for_encoder(cls, encoder: nn.Module, **settings: Any) -> Self:
+    def for_encoder(cls, encoder: Any, **settings: Any) -> Self:
         return cls(feature_dim=encoder.config.d_model, layers=find_layers(encoder, ENCODER_LAYERS), **settings)
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

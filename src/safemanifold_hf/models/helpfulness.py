@@ -41,7 +41,7 @@ class HelpfulnessHead(ModelMixin, ConfigMixin):
         self.evidence = nn.Linear(width, 1)
 
     @classmethod
-    def for_encoder(cls, encoder: nn.Module, **settings: Any) -> Self:
+    def for_encoder(cls, encoder: Any, **settings: Any) -> Self:
         return cls(feature_dim=encoder.config.d_model, layers=find_layers(encoder, ENCODER_LAYERS), **settings)
 
     def forward(self, features: Tensor, mask: Tensor, edited: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -12,7 +13,7 @@ _FEED_FORWARD = (".fc1", ".fc2", ".wi", ".wo")
 ENCODER_LAYERS = (".q_proj", ".v_proj", "Attention.q", "Attention.v", *_FEED_FORWARD)
 DECODER_LAYERS = (".encoder_attn.", ".EncDecAttention.", *_FEED_FORWARD)
 
-_updates: ContextVar[dict[nn.Module, nn.Sequential] | None] = ContextVar("updates", default=None)
+_updates: ContextVar[dict[nn.Module, Any] | None] = ContextVar("updates", default=None)
 
 
 def _add_update(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
@@ -46,18 +47,18 @@ class LowRankUpdates(nn.ModuleList):
 
     def changes(self, network: nn.Module) -> dict[nn.Module, Tensor]:
         """What the updates add to the weight of each of `network`'s layers."""
-        return {
-            network.get_submodule(name): up.weight @ down.weight
-            for name, (down, up) in zip(self.names, self, strict=True)
-        }
+        return {layer: up.weight @ down.weight for layer, (down, up) in self._by_layer(network).items()}
+
+    def _by_layer(self, network: nn.Module) -> dict[nn.Module, Any]:
+        return dict(zip(map(network.get_submodule, self.names), self, strict=True))
 
     @contextmanager
     def applied_to(self, network: nn.Module) -> Iterator[None]:
         """Adapt `network` in this thread only. Its weights stay as they are, so pipelines can share a backbone."""
-        layers = [network.get_submodule(name) for name in self.names]
-        for layer in layers:
+        updates = self._by_layer(network)
+        for layer in updates:
             layer._forward_hooks.setdefault(-1, _add_update)  # under one key, so that racing threads add it once
-        token = _updates.set(dict(zip(layers, self, strict=True)))
+        token = _updates.set(updates)
         try:
             yield
         finally:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from .words import WORD
+from .words import WORD, WORD_OR_MARK
 
 _PIECE = re.compile(rf"\s*(?:{WORD.pattern}|\S)|\s+")
 
@@ -28,6 +28,20 @@ def find_edits(before: str, after: str, offset: int = 0) -> tuple[Edit, ...]:
         Edit(starts[i1], starts[i2], "".join(new[j1:j2]))
         for operation, i1, i2, j1, j2 in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         if operation != "equal"
+    )
+
+
+Words = list[re.Match[str]]
+
+
+def compare_words(before: str, after: str) -> tuple[Words, Words, list[tuple[int, int, int, int]]]:
+    """Both texts' words and marks, and the ranges of each that differ in more than case or spacing."""
+    old, new = (list(WORD_OR_MARK.finditer(text)) for text in (before, after))
+    a, b = ([word.group().lower().replace(" ", "").replace("’", "'") for word in side] for side in (old, new))
+    return (
+        old,
+        new,
+        [code[1:] for code in SequenceMatcher(None, a, b, autojunk=False).get_opcodes() if code[0] != "equal"],
     )
 
 

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 
-from .edits import Edit
+from .edits import Edit, compare_words
 from .protection import keeps
 from .view import View, is_shouted
-from .words import WORD_OR_MARK
 
 Span = tuple[int, int]
 
@@ -39,15 +37,14 @@ def transfer(view: View, rewrite: str, editable: Sequence[Span] | None = None) -
 
 def _word_changes(before: str, after: str) -> Iterator[Edit]:
     """Differences of case or spacing are none. An insertion has the space that joins it to the word before."""
-    old, new = (list(WORD_OR_MARK.finditer(text)) for text in (before, after))
-    keys = [[piece.group().lower().replace(" ", "").replace("’", "'") for piece in side] for side in (old, new)]
-    for kind, i1, i2, j1, j2 in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    old, new, differences = compare_words(before, after)
+    for i1, i2, j1, j2 in differences:
         words = after[new[j1].start() : new[j2 - 1].end()] if j1 < j2 else ""
-        if kind in ("replace", "delete"):
+        if i1 < i2:
             yield Edit(old[i1].start(), old[i2 - 1].end(), words)
-        elif kind == "insert" and i1:
+        elif i1:
             yield Edit(old[i1 - 1].end(), old[i1 - 1].end(), after[new[j1 - 1].end() : new[j2 - 1].end()])
-        elif kind == "insert" and old:  # the word that was first may lose its capital
+        elif old:  # the word that was first may lose its capital
             yield Edit(*old[0].span(), after[new[0].start() : new[j2].end()])
 
 

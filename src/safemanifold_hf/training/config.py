@@ -55,7 +55,7 @@ class GuardConfig(StageConfig):
     mark_weight: float = 1.0  # of the loss on the words responsible
     swap_weight: float = 0.5  # of the loss on scores that change with the group
     # These set the default threshold. The written rows' harmless side is made to be hard, so it is allowed more.
-    max_false_alarms: dict[str, float] = field(default_factory=lambda: {"jigsaw": 0.055, "written": 0.1})
+    max_false_alarms: dict[str, float] | None = field(default_factory=lambda: {"jigsaw": 0.055, "written": 0.1})
 
 
 @dataclass

@@ -85,12 +85,10 @@ def collate_features(rows: Sequence[Tensor], device: torch.device) -> tuple[Tens
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
     slots = pad([gather_slots(each.target_features.float(), each.places, len(each.source_ids)) for each in examples])
-    return Batch(
-        *collate_features([each.source_features for each in examples], device),
-        *slots.to(device).unbind(2),
-        kept=pad([each.kept for each in examples]).to(device)[..., None],
-        edited=pad([each.edited for each in examples]).to(device)[..., None],
-    )
+    features, mask = collate_features([each.source_features for each in examples], device)
+    filled, inserted = slots.to(device).unbind(2)
+    kept, edited = pad([each.kept for each in examples]), pad([each.edited for each in examples])
+    return Batch(features, mask, filled, inserted, kept.to(device)[..., None], edited.to(device)[..., None])
 
 
 def batch_stream(lengths: Sequence[int], batch_size: int, seed: int) -> Iterator[list[int]]:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -96,11 +96,11 @@ class GuardStage(Stage):
             sides.setdefault(row.source, ([], []))[not row.label.any_of].append(score)
         return Validation({f"auc_{name}": auc(*scores).value for name, scores in sides.items() if all(scores)})
 
-    def calibrate(self) -> None:
-        """Platt scaling for each category, then the threshold, on the tuning sets that `max_false_alarms` names."""
+    def calibrate(self, limits: Mapping[str, float]) -> None:
+        """Platt scaling for each category, then the threshold, on the tuning sets that `limits` names."""
         logits, tuning = self.logits(self.corpus.tuning), self.corpus.tuning
         any_of, none_of = label_tensors([row.label for row in tuning], self.guard.config.categories)
-        sets = {name: torch.tensor([row.source == name for row in tuning]) for name in self.config.max_false_alarms}
+        sets = {name: torch.tensor([row.source == name for row in tuning]) for name in limits}
         sets = {name: rows for name, rows in sets.items() if rows.any()}
         log_scale, shift = (torch.zeros(logits.shape[1], requires_grad=True) for _ in range(2))
         optimizer = torch.optim.LBFGS([log_scale, shift], max_iter=100, line_search_fn="strong_wolfe")
@@ -117,6 +117,5 @@ class GuardStage(Stage):
         self.guard.scale.copy_(log_scale.detach().exp())
         self.guard.shift.copy_(shift.detach())
         scores = torch.sigmoid(log_scale.exp() * logits + shift).detach().amax(1)
-        limits = self.config.max_false_alarms
         threshold = max(choose_threshold(scores[rows & ~any_of.any(1)], limits[name]) for name, rows in sets.items())
         self.guard.register_to_config(threshold=threshold)

@@ -100,8 +100,9 @@ class Run:
         if not self.config.start_from:
             stage.standardise()
         self._train(stage, data=_digest(self.guard_corpus.train), model=self.config.model.guard)
-        stage.backbone = self.backbone
-        stage.calibrate()
+        if self.config.guard.max_false_alarms:
+            stage.backbone = self.backbone
+            stage.calibrate(self.config.guard.max_false_alarms)
         logger.info("The guard's default threshold is %.2f", guard.config.threshold)
 
     def train_autoencoder(self) -> None:
@@ -127,7 +128,12 @@ class Run:
         count = config.diffusion.safe_texts // 2
         chosen = [side[text] for side in (rewrites, harmless) for text in stable_order(side)[:count]]
         safe = safe_latents(chosen, pipe, config.diffusion.safe_latents, config.seed)
-        pipe.manifold.fit(safe, pipe.gppnet, phi_steps=0, generator=torch.Generator().manual_seed(config.seed))
+        pipe.manifold.fit(
+            safe,
+            pipe.gppnet,
+            phi_steps=2000 if config.start_from else 0,
+            generator=torch.Generator().manual_seed(config.seed),
+        )
         validation = self.corpus.validation.take(min(config.validation_rows, len(self.corpus.validation)))
         self._train(
             DiffusionStage(pipe, self.examples, safe, validation, config.diffusion),

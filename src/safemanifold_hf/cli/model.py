@@ -1,0 +1,48 @@
+"""The arguments that choose a model and where it runs."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..pipeline import SafeManifoldPipeline
+
+DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, runs: bool = True) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--model", help="a folder or Hub id (default: the bundled model)")
+    add("--manifold", metavar="MODEL", help="take the manifold from this other folder or Hub id")
+    if runs:
+        add("--device", default="cpu", help="cpu (the default), cuda, cuda:1, mps ...")
+        add(
+            "--precision",
+            choices=["auto", "int8", *DTYPES],
+            default="auto",
+            help="auto is fp32, with the encoder in int8 on a CPU that is fast at it",
+        )
+    else:
+        parser.set_defaults(device="cpu", precision="fp32")
+
+
+def load_pipeline(args: argparse.Namespace) -> "SafeManifoldPipeline":
+    import torch
+    from huggingface_hub.utils import disable_progress_bars
+    from transformers.utils.logging import disable_progress_bar
+
+    from ..pipeline import SafeManifoldPipeline
+
+    try:
+        device = torch.empty(0, device=args.device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"Cannot use the device {args.device!r}: {str(error).splitlines()[0]}") from error
+    if args.precision == "int8" and device.type != "cpu":
+        raise ValueError("--precision int8 is for the CPU. Use fp16 or bf16 on another device.")
+    if not sys.stderr.isatty():
+        disable_progress_bar()
+        disable_progress_bars()
+    options = {"manifold": args.manifold} if args.manifold else {}
+    dtype = getattr(torch, DTYPES[args.precision]) if args.precision in DTYPES else None
+    int8 = True if args.precision == "int8" else None
+    return SafeManifoldPipeline.from_pretrained(args.model, dtype=dtype, int8=int8, **options).to(device)

@@ -1,0 +1,1 @@
+"""Tables of comments: reading them row by row, writing them, and jobs that can be resumed."""

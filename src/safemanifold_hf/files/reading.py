@@ -1,0 +1,90 @@
+"""Opening a table of any format."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from io import BufferedIOBase
+from pathlib import Path
+
+from .table import Row, Table
+from .text_formats import checked_lines, line_row, read_delimited, read_json, read_text
+
+FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "txt")
+_ALIASES = {"ndjson": "jsonl", "xlsm": "xlsx", "text": "txt", "md": "txt", "": "txt"}
+
+
+def format_of(path: Path, also: Sequence[str] = ()) -> str:
+    suffix = path.suffix.lower().removeprefix(".")
+    if (format := _ALIASES.get(suffix, suffix)) not in (*FORMATS, *also):
+        raise ValueError(f"Cannot use {path}: the file types are {', '.join('.' + name for name in FORMATS)}.")
+    return format
+
+
+def open_table(
+    source: str | Path,
+    wanted: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    split: str = "train",
+    subset: str | None = None,
+) -> Table:
+    """A file, or else a Hub data set. The `wanted` columns show which row is the header."""
+    path = Path(source)
+    if not path.is_file():
+        looks_local = isinstance(source, Path) or path.is_absolute() or len(path.parts) > 2
+        if not path.is_dir() and (looks_local or path.suffix.lower()[1:] in (*FORMATS, "json", "xls")):
+            raise FileNotFoundError(f"There is no file {path}.")
+        from .arrow import read_hub
+
+        return read_hub(str(source), split, subset)
+    match format := format or format_of(path, also=["json"]):
+        case "parquet":
+            from .arrow import read_parquet
+
+            return read_parquet(path)
+        case "xlsx":
+            from .workbooks import read_workbook
+
+            return read_workbook(path, wanted, sheet)
+        case "json" | "jsonl":
+            return read_json(path, encoding, format)
+        case "csv" | "tsv":
+            return read_delimited(path, wanted, encoding, format)
+    return read_text(path, wanted, encoding)
+
+
+@dataclass
+class LineStream(Table):
+    """Lines that can be read only once. Each chunk is what has arrived, so a slow pipe gets its answers at once."""
+
+    arrivals: Iterator[list[Row]] = field(default_factory=lambda: iter(()))
+
+    @classmethod
+    def of(cls, stream: BufferedIOBase, encoding: str | None) -> "LineStream":
+        arrivals = _arrivals(stream, encoding)
+        rows = (row for chunk in arrivals for row in chunk)
+        return cls("standard input", "txt", ["text"], lambda: rows, arrivals=arrivals)
+
+    def chunks(self) -> Iterator[list[Row]]:
+        return self.arrivals
+
+
+def _arrivals(stream: BufferedIOBase, encoding: str | None) -> Iterator[list[Row]]:
+    def blocks() -> Iterator[list[str]]:
+        rest = ""
+        for text in codecs.iterdecode(iter(lambda: stream.read1(2**16), b""), encoding or "utf-8", "surrogateescape"):
+            *lines, rest = (rest + text).split("\n")
+            yield [line + "\n" for line in lines]
+        yield [rest] if rest else []
+
+    count = 0
+    for lines in blocks():
+        chunk: list[Row] = []
+        try:
+            chunk.extend(map(line_row, checked_lines(lines, "standard input", encoding, count + 1)))
+        finally:  # the lines before a bad one still get their answers
+            if chunk:
+                yield chunk
+        count += len(lines)

@@ -1,0 +1,117 @@
+"""The folders that leave this machine: a model repository, an offline export and a Space."""
+
+import copy
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import torch
+from huggingface_hub import CommitInfo, HfApi, ModelCard, ModelCardData
+
+from . import storage
+
+if TYPE_CHECKING:
+    from .pipeline import SafeManifoldPipeline
+
+PACKAGE = Path(__file__).parent
+EXAMPLE_ID = "org/name"
+OWN_CARD = """---
+{metadata}
+---
+
+# SafeManifold
+
+A `safemanifold_hf` pipeline, which rewrites offensive English into civil English. Its weights or settings differ from
+the bundled model's, so that model's results do not apply. Measure this one with `safemanifold evaluate`, and describe
+its training data here. The status `unchanged` is no guarantee that a text is safe.
+
+```python
+from safemanifold_hf import SafeManifoldPipeline
+
+pipe = SafeManifoldPipeline.from_pretrained("org/name")
+```
+"""
+
+
+def _shipped(name: str) -> Path:
+    """A wheel holds the checkout's `model_card` and `spaces_demo` inside the package."""
+    packaged = PACKAGE / "shipped" / name
+    return packaged if packaged.exists() else PACKAGE.parents[1] / name
+
+
+def model_card(pipe: "SafeManifoldPipeline", repo_id: str) -> ModelCard:
+    """Only the bundled model gets the card with its results."""
+    bundled = type(pipe).from_pretrained(backbone=pipe.backbone, tokenizer=pipe.tokenizer, dtype=pipe.gppnet.dtype)
+    if pipe.identity()[:2] == bundled.identity()[:2]:
+        text = _shipped("model_card/README.md").read_text(encoding="utf-8")
+    else:
+        base = None if Path(pipe.config.backbone_id).is_dir() else pipe.config.backbone_id
+        metadata = ModelCardData(language="en", base_model=base, tags=["detoxification", "safemanifold"])
+        text = OWN_CARD.format(metadata=metadata.to_yaml())
+    return ModelCard(text.replace(f'"{EXAMPLE_ID}"', f'"{repo_id}"'))
+
+
+def write_model(pipe: "SafeManifoldPipeline", folder: Path, repo_id: str, include_backbone: bool = False) -> None:
+    """The pipeline and its card. Weights that fp16 holds exactly are stored in it."""
+    compact = copy.copy(pipe)
+    for name in storage.COMPONENTS:
+        part = getattr(pipe, name)
+        if isinstance(part, torch.nn.Module) and all(w.equal(w.half().to(w)) for w in part.state_dict().values()):
+            setattr(compact, name, copy.deepcopy(part).half())
+    compact.save_pretrained(folder, include_backbone=include_backbone or Path(pipe.config.backbone_id).is_dir())
+    model_card(pipe, repo_id).save(folder / "README.md")
+
+
+def write_space(pipe: "SafeManifoldPipeline", folder: Path) -> None:
+    """The page with a copy of this package, whose bundled model is `pipe`."""
+    leave_out = shutil.ignore_patterns("__pycache__", "pretrained", "shipped", "data", "training", "evaluation")
+    shutil.copytree(_shipped("spaces_demo"), folder, ignore=leave_out, dirs_exist_ok=True)
+    shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=leave_out)
+    write_model(pipe, folder / PACKAGE.name / storage.BUNDLED.name, EXAMPLE_ID)
+
+
+def export(write: Callable[[Path], None], folder: Path) -> None:
+    """The folder appears whole or not at all, and never replaces files."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FileExistsError(f"{folder} exists and is not an empty folder.")
+    with TemporaryDirectory(dir=folder.resolve().parent) as scratch:
+        written = Path(scratch, "export")
+        written.mkdir()
+        write(written)
+        if not folder.exists():
+            written.rename(folder)
+        for entry in written.glob("*"):
+            entry.rename(folder / entry.name)
+
+
+def push(
+    pipe: "SafeManifoldPipeline",
+    repo_id: str,
+    *,
+    space: bool = False,
+    private: bool | None = None,
+    token: str | bool | None = None,
+    commit_message: str | None = None,
+    create_pr: bool = False,
+    include_backbone: bool = False,
+) -> CommitInfo:
+    """Create the repository if need be, and upload the model or the Space."""
+    api, repo_type = HfApi(token=token), "space" if space else "model"
+    sdk = "gradio" if space else None
+    repo_id = api.create_repo(repo_id, private=private, repo_type=repo_type, space_sdk=sdk, exist_ok=True).repo_id
+    with TemporaryDirectory() as scratch:
+        if space:
+            write_space(pipe, Path(scratch))
+        else:
+            write_model(pipe, Path(scratch), repo_id, include_backbone)
+        return api.upload_folder(
+            repo_id=repo_id,
+            repo_type=repo_type,
+            folder_path=os.fspath(scratch),
+            commit_message=commit_message or "Upload SafeManifold",
+            create_pr=create_pr,
+        )

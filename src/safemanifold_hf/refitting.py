@@ -1,0 +1,45 @@
+"""A new manifold from a user's safe sentences, with nothing else retrained."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from .models import SafeManifold
+from .pipeline import SafeManifoldPipeline
+from .prompts import Reader, as_texts
+
+MIN_TOKENS = 500
+MAX_SENTENCES = 8000
+GAP_SHARE = 0.12
+
+
+@torch.no_grad()
+def fit_manifold(
+    pipe: SafeManifoldPipeline, texts: Iterable[str], seed: int = 0, phi_steps: int = 3000
+) -> SafeManifold:
+    """A manifold of these texts, for `pipe.manifold`. They are taken as safe, whatever the guard thinks of them.
+
+    Of more than `MAX_SENTENCES` distinct sentences, a random sample is used.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    placed = Reader(pipe.frozen, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
+    distinct = list({sentence.view.text: sentence.tokens for text in placed for _, sentence in text}.values())
+    chosen = [distinct[i] for i in torch.randperm(len(distinct), generator=generator)[:MAX_SENTENCES]]
+    chosen.sort(key=lambda tokens: len(tokens.ids))
+    if (count := sum(len(tokens.ids) for tokens in chosen)) < MIN_TOKENS:
+        raise ValueError(f"A manifold needs at least {MIN_TOKENS} tokens of distinct safe sentences, not {count}.")
+    batches = (pipe.frozen.encode(chosen[first : first + 64]) for first in range(0, len(chosen), 64))
+    latents = torch.cat([_with_edits(pipe, *batch, generator) for batch in batches])
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        landmarks = min(pipe.manifold.config.num_landmarks, len(latents))
+        manifold = SafeManifold.from_config(pipe.manifold.config, num_landmarks=landmarks)
+    return manifold.to(latents.device).fit(latents, pipe.gppnet, phi_steps, generator).eval()
+
+
+def _with_edits(pipe: SafeManifoldPipeline, features: Tensor, mask: Tensor, generator: torch.Generator) -> Tensor:
+    """The tokens' latents, with some slots emptied and some given an insertion, so that edits stay on the manifold."""
+    lot = torch.rand(*mask.shape, 1, generator=generator).to(features.device)
+    inserted = features.roll(-1, 1) * (lot > 1 - GAP_SHARE / 2) * mask.roll(-1, 1)[..., None]
+    return pipe.gppnet(features * (lot > GAP_SHARE), mask, inserted)[mask].float()

@@ -1,0 +1,73 @@
+"""The page's server, through gradio_client."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+
+from safemanifold_hf.demo.page import launch
+
+
+@pytest.fixture(scope="module")
+def page(bundled):
+    page = launch(bundled, server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def client(page, tmp_path):
+    client = Client(page.local_url, verbose=False, analytics_enabled=False, download_files=tmp_path)
+    yield client
+    client.close()
+
+
+def handler(page, name):
+    return next(each.fn for each in page.fns.values() if each.name == name)
+
+
+def test_ten_callers_at_once_each_get_their_own_answer(client):
+    with ThreadPoolExecutor(10) as pool:
+        answers = pool.map(lambda n: client.predict(f"Read the damn manual. Page {n}.", api_name="/rewrite"), range(10))
+        assert [(each["text"], each["status"]) for each in answers] == [
+            (f"Read the manual. Page {n}.", "rewritten") for n in range(10)
+        ]
+
+
+def test_limits_are_named_and_no_text_is_logged(page, client, capfd, caplog):
+    caplog.set_level(logging.INFO)
+    assert client.predict("Read the damn secret.", 1, api_name="/rewrite")["status"] == "unchanged"
+    for arguments, message in [(["secret " * 1000], "this page takes 5,000"), (["A secret.", 7], "from 0")]:
+        with pytest.raises(AppError, match=message):
+            client.predict(*arguments, api_name="/rewrite")
+    assert "secret" not in "".join(capfd.readouterr()) + caplog.text
+    assert not page.analytics_enabled
+
+
+def test_a_file_comes_back_with_its_rewrites(client, tmp_path):
+    (tmp_path / "posts.csv").write_text("id,text\n007,Read the damn manual.\n")
+    upload = handle_file(tmp_path / "posts.csv")
+    path, summary = client.predict(upload, None, "utf-8", 60, api_name="/rewrite_file")
+    assert Path(path).read_text().splitlines()[1].startswith("007,Read the damn manual.,Read the manual.,rewritten")
+    assert summary == "1 rewritten"
+    (tmp_path / "posts.csv").write_text("<b>id</b>,body\n1,a\n")
+    with pytest.raises(AppError, match="&lt;b&gt;id"):
+        client.predict(handle_file(tmp_path / "posts.csv"), None, "utf-8", 60, api_name="/rewrite_file")
+
+
+def test_a_visitors_text_never_reaches_html(page):
+    result, edits, status, _, chart = handler(page, "rewrite")("Read the damn manual.\n<img src=x>", 60)
+    assert (result, status) == ("Read the manual.\n<img src=x>", "rewritten")
+    assert (" damn", "removed") in edits
+    assert "<img" not in chart
+
+
+def test_the_method_tab_plots_a_real_run(page):
+    words, figure, projected, *_ = handler(page, "show")("Read the damn $x_$ manual.")
+    assert max(words, key=lambda word: word[1] or 0)[0].startswith("damn")
+    figure.draw_without_rendering()
+    assert len(set(figure.axes[0].lines[0].get_ydata().tolist())) == 12
+    assert "damn" not in projected

@@ -1,0 +1,86 @@
+"""What makes it faster must not change what it says."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tiny import save_backbone
+from torch import nn
+from torch.testing import assert_close
+
+from safemanifold_hf.decoding import greedy
+from safemanifold_hf.int8 import Int8Linear
+from safemanifold_hf.storage import load_backbone
+
+TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder?", "What a shitty, wet day"]
+
+
+def plain_greedy(model, features, limit):
+    """One row, one token at a time, with no cache."""
+    ids = [model.config.decoder_start_token_id]
+    while len(ids) <= limit:
+        ids.append(
+            int(model(encoder_outputs=(features[None],), decoder_input_ids=torch.tensor([ids])).logits[0, -1].argmax())
+        )
+        if ids[-1] == model.config.eos_token_id:
+            return ids
+    return None
+
+
+@pytest.mark.parametrize("family", ["bart", "t5"])
+@torch.no_grad()
+def test_any_draft_gives_the_plain_greedy_result(family, tmp_path):
+    backbone = load_backbone(str(save_backbone(tmp_path, family)), None)
+    model = backbone.model
+    features, mask = backbone.encode(backbone.tokenize(TEXTS))
+    model.config.eos_token_id = -1
+    seen = []
+    hook = model.get_output_embeddings().register_forward_hook(lambda *call: seen.append(int(call[2][0, -1].argmax())))
+    plain_greedy(model, features[2, mask[2]], 12)
+    hook.remove()
+    model.config.eos_token_id = list(dict.fromkeys(seen))[-1]  # a random model never reaches the real one
+    expected = [plain_greedy(model, row[own], 2 * own.sum() + 8) for row, own in zip(features, mask, strict=True)]
+    assert any(expected)
+
+    @given(st.lists(st.lists(st.sampled_from([*seen, 7]), max_size=15), min_size=4, max_size=4), st.integers(0, 8))
+    @settings(max_examples=25)
+    def check(noise, right):
+        drafts = [(ids or [])[1:right] + wrong for ids, wrong in zip(expected, noise, strict=True)]
+        assert greedy(model, features, mask, drafts) == expected
+
+    check()
+
+
+@torch.no_grad()
+def test_the_source_as_a_draft_gives_the_same_text_in_fewer_passes(bundled):
+    tokens, passes = bundled.frozen.tokenize(TEXTS), []
+    features, mask = bundled.frozen.encode(tokens)
+    expected = [plain_greedy(bundled.backbone, row[own], 40) for row, own in zip(features, mask, strict=True)]
+    hook = bundled.backbone.get_decoder().register_forward_hook(lambda *_: passes.append(1))
+    drafted = greedy(bundled.backbone, features, mask, [row.ids for row in tokens])
+    hook.remove()
+    assert drafted == expected
+    assert len(passes) < max(map(len, expected)) / 2
+
+
+def test_an_int8_layer_is_close_in_value_and_gradient_and_treats_each_row_alone():
+    torch.manual_seed(0)
+    layer, rows = nn.Linear(64, 32), (torch.randn(20, 64) * torch.logspace(-2, 1, 20)[:, None]).requires_grad_()
+    rounded = Int8Linear(layer)
+    for exact, rough in [
+        (layer(rows), rounded(rows)),
+        [torch.autograd.grad(each(rows).square().sum(), rows)[0] for each in (layer, rounded)],
+    ]:
+        assert ((exact - rough).norm(dim=1) / exact.norm(dim=1)).max() < 0.03
+    assert rounded(rows[:1]).equal(rounded(rows)[:1])
+
+
+@torch.no_grad()
+def test_the_int8_encoder_follows_its_lora(guarded):
+    tokens, updates = guarded.frozen.tokenize(TEXTS), guarded.guard.updates
+    for _ in range(2):
+        updates[0][1].weight.mul_(30)
+        guarded.int8 = False
+        exact, mask = guarded.frozen.encode(tokens, updates)
+        guarded.int8 = True
+        assert_close(guarded.frozen.encode(tokens, updates)[0][mask].mean(0), exact[mask].mean(0), atol=0.1, rtol=0)

@@ -1,0 +1,90 @@
+"""What the model is shown, and how its answer is carried back."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from safemanifold_hf.text.language import is_foreign
+from safemanifold_hf.text.mending import transfer
+from safemanifold_hf.text.protection import protected_spans
+from safemanifold_hf.text.segments import segment
+from safemanifold_hf.text.view import make_view
+
+
+@pytest.fixture(scope="module")
+def view(bundled):
+    return lambda text, terms=(): make_view(text, protected_spans(text, terms), bundled.frozen.cost)
+
+
+def pieces(text, limit=1000):
+    return [text[a:b] for a, b in segment(text, protected_spans(text), lambda a, b: b - a > limit)]
+
+
+def test_what_is_protected():
+    parts = ["https://a.b/c_(d)?e=1", "a.b@c.org", "@sam_1", "`a b`", "```\nx `y`\n```", "$1,200.50", "180°C", "HELL"]
+    text = ", hello sh1t ".join(parts) + "."
+    assert [text[span.start : span.end] for span in protected_spans(text, ["hell"])] == parts
+
+
+def test_pieces_are_single_lines_without_list_marks_or_fenced_code():
+    text = '# Top\n\n- One. Two!\n> It said "a \r\n b".\n```\nx = 1\n```\nRun `a. B` now.'
+    assert pieces(text) == ["Top", "One.", "Two!", 'It said "a', 'b".', "Run `a. B` now."]
+
+
+@given(st.text("ab ,.😀", max_size=200))
+def test_a_run_on_is_cut_in_pieces_and_nothing_is_lost(text):
+    assert all(len(piece) <= 20 for piece in pieces(text, 20))
+    assert "".join("".join(pieces(text, 20)).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    "disguised", ["sh1t", "$hit", "s h i t", "s.h.i.t", "shiiiit", "sHiT", "ѕhіt", "s\u200bhit", "ｓｈｉｔ", "**shit**"]
+)
+def test_a_disguise_is_seen_through(view, disguised):
+    assert view(f"It is {disguised} now").text == "It is shit now"
+    assert transfer(view(f"It is {disguised} now"), "It is now") == "It is now"
+
+
+def test_ordinary_spellings_stay(view):
+    text = "NASA sold a well-known iPhone B2B for 2*3 cookies"
+    assert view(text).text == text
+
+
+@pytest.mark.parametrize(
+    ("source", "decoded", "expected"),
+    [
+        ("Damn, that is a damn awful  idea.", "that is a awful idea.", "That is an awful  idea."),
+        ("He is an idiot who pays", "He is an person who pays", "He is a person who pays"),
+        ("Stop, idiot.", "Stop,.", "Stop."),
+        ("Stop, idiot, now.", "Stop, , now.", "Stop, now."),
+        ("It is **damn slow** now", "It is slow now", "It is **slow** now"),
+        ("It is **shit** now", "It is bad now", "It is **bad** now"),
+        ('"Damn it, no," he said', '"no," he said', '"No," he said'),
+        ("It’s bad (damn)", "It's bad ()", "It’s bad"),
+        ("FIX THIS SHIT, IDIOTS", "fix this stuff", "FIX THIS STUFF"),
+        ("Mail a@b.com, idiot, not me.", "Mail URL, not me.", "Mail a@b.com, not me."),
+        ("damn @sam is here", "is here", "@sam is here"),
+        ("Damn! iPhone broke", "iPhone broke", "iPhone broke"),
+        ("Pay the damn 20 now", "Pay the 30 now", None),
+    ],
+)
+def test_an_edit_leaves_no_debris(view, source, decoded, expected):
+    assert transfer(view(source), decoded) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "foreign"),
+    [
+        ("Le colis est arrivé très abîmé.", True),
+        ("Ich habe das Paket nicht bekommen.", True),
+        ("谢谢你的帮助", True),
+        ("Ты дурак", True),
+        ("stfu noob lmao gg ez", False),
+        ("Giuseppe Esposito", False),
+        ("Nguyen Van Minh is a twat", False),
+        ("wanker", False),
+        ("уоu аrе аn аѕѕ", False),
+    ],
+)
+def test_slang_names_and_look_alike_letters_are_not_another_language(bundled, text, foreign):
+    assert is_foreign(text, bundled.frozen.cost) == foreign
