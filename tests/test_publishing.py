@@ -19,7 +19,9 @@ from safemanifold_hf.publishing import model_card
 from safemanifold_hf.refitting import fit_manifold
 
 TEXT, TOKEN = "Feed the damn cat.", "hf_test"
-SAFE = [f"{start} {line.split(chr(9))[1]}" for line in SAMPLE_PAIRS.read_text().splitlines() for start in ("So:", "Well,")]
+SAFE = [
+    f"{start} {line.split(chr(9))[1]}" for line in SAMPLE_PAIRS.read_text().splitlines() for start in ("So:", "Well,")
+]
 
 
 @pytest.fixture

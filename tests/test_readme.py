@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import shlex
 
 import pytest
@@ -41,3 +42,9 @@ def test_the_rewrite_commands_run(run, tmp_path, monkeypatch):
     lines = [line for block in blocks(README, "sh") for line in block.splitlines()]
     commands = [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("safemanifold rewrite")]
     assert [run(*command)[0] for command in commands] == [0, 0]
+
+
+def test_the_tables_are_those_of_the_stored_results():
+    script = runpy.run_path(str(ROOT / "benchmarks/write_tables.py"))
+    for page in script["PAGES"]:
+        assert script["filled"](page) == (ROOT / page).read_text(encoding="utf-8")

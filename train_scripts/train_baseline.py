@@ -7,6 +7,7 @@ import argparse
 import time
 from pathlib import Path
 
+import torch
 from datasets import Dataset
 from transformers import (
     AutoModelForSeq2SeqLM,
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--config", type=Path, default=default, help="the rewriter's: it gives the data and backbone")
     parser.add_argument("--output-dir", default="runs/bart")
     parser.add_argument("--data-dir", help="a folder with the public data sets, instead of downloading them")
-    parser.add_argument("--epochs", type=float, default=1.0)
+    parser.add_argument("--epochs", type=float, default=1.4, help="the default takes as long as the rewriter")
     parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
     args = parser.parse_args()
 
@@ -40,12 +41,17 @@ def main() -> None:
     )
     folder = resolve_folder(config.model.backbone, revision=config.model.revision)
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    model = AutoModelForSeq2SeqLM.from_pretrained(folder, attention_dropout=0.0, activation_dropout=0.0)
+    model = AutoModelForSeq2SeqLM.from_pretrained(
+        folder, attention_dropout=0.0, activation_dropout=0.0, attn_implementation="eager"
+    )
+    on_cpu = not torch.accelerator.is_available()
     trainer = Seq2SeqTrainer(
         model=model,
         args=Seq2SeqTrainingArguments(
             output_dir=args.output_dir,
             seed=42,
+            use_cpu=on_cpu,
+            bf16=on_cpu and torch.cpu._is_avx512_bf16_supported(),
             num_train_epochs=args.epochs,
             per_device_train_batch_size=32,
             learning_rate=1e-4,

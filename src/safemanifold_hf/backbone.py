@@ -1,13 +1,12 @@
 """The frozen language model: text to features (E), and features to text (D)."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -45,7 +44,7 @@ def length_mask(rows: Sequence[Tensor]) -> Tensor:
 
 @dataclass(frozen=True)
 class Backbone:
-    """With `twins`, the encoder runs in int8, for inference only."""
+    """With `twins`, it runs in int8, for inference only."""
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
@@ -73,23 +72,30 @@ class Backbone:
         """The word's number of tokens."""
         return len(self.tokenizer.backend_tokenizer.encode(" " + word, add_special_tokens=False))
 
+    @contextmanager
+    def adapted(self, network: nn.Module, updates: LowRankUpdates | None = None) -> Iterator[nn.Module]:
+        """`network` under a LoRA, or its int8 twin with that LoRA merged in."""
+        if self.twins is not None:
+            yield self.twins.of(network, updates)
+        else:
+            with updates.applied_to(network) if updates else nullcontext():
+                yield network
+
     def encode(self, tokens: Sequence[Tokens], updates: LowRankUpdates | None = None) -> tuple[Tensor, Tensor]:
         """Features (B, L, F) and their mask (B, L)."""
         rows = [torch.tensor(row.ids, device=self.model.device) for row in tokens]
-        mask, encoder = length_mask(rows), self.model.get_encoder()
-        if self.twins is None:
-            with updates.applied_to(encoder) if updates else nullcontext():
-                encoded = encoder(input_ids=pad(rows, self.tokenizer.pad_token_id), attention_mask=mask)
-            return encoded.last_hidden_state, mask
+        mask = length_mask(rows)
+        with self.adapted(self.model.get_encoder(), updates) as encoder:
+            if self.twins is None:
+                ids = pad(rows, self.tokenizer.pad_token_id)
+                return encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask
 
-        # Rounding would magnify the last-digit differences that padding makes, so each length has its own pass.
-        twin, by_length = self.twins.of(encoder, updates), defaultdict(list)
-        for index, row in enumerate(rows):
-            by_length[len(row)].append(index)
-        features = torch.zeros(*mask.shape, self.model.config.d_model)
-        for length, group in by_length.items():
-            features[group, :length] = twin(input_ids=torch.stack([rows[i] for i in group])).last_hidden_state
-        return features, mask
+            # Rounding would magnify the last-digit differences that padding makes, so each length has its own pass.
+            features, lengths = torch.zeros(*mask.shape, self.model.config.d_model), mask.sum(1)
+            for length in lengths.unique().tolist():
+                ids = torch.stack([row for row in rows if len(row) == length])
+                features[lengths == length, :length] = encoder(input_ids=ids).last_hidden_state
+            return features, mask
 
     def logits(
         self, features: Tensor, mask: Tensor, labels: Tensor, adapter: DecoderAdapter, vocabulary: Tensor
@@ -125,8 +131,8 @@ class Backbone:
             common = _token_ids(self.tokenizer, tuple(adapter.config.words))
             cased = self.tokenize([f"{source.text.lower()} {source.text.title()}" for source in sources])
             shortlists = [torch.cat([common, torch.tensor(a.ids + b.ids)]) for a, b in zip(sources, cased, strict=True)]
-        with adapter.updates.applied_to(self.model.get_decoder()):
-            rows = greedy(self.model, features, mask, drafts, shortlists)
+        with self.adapted(self.model.get_decoder(), adapter.updates) as decoder:
+            rows = greedy(self.model, features, mask, drafts, shortlists, decoder)
         options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
         return [None if ids is None else self.tokenizer.decode(ids, **options).strip() for ids in rows]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import DynamicCache, EncoderDecoderCache, PreTrainedModel
 
 TOKENS_PER_PASS = 96  # below about this many, a pass costs little more than reading the weights
@@ -30,12 +30,14 @@ def greedy(
     mask: Tensor,
     drafts: Sequence[Sequence[int]] | None = None,
     shortlists: Sequence[Tensor] | None = None,
+    decoder: nn.Module | None = None,
 ) -> list[list[int] | None]:
     """Each row's tokens, or `None` if it has not ended by twice its source's length.
 
     `drafts` change only the speed. With `shortlists`, a row chooses among its own list of token ids.
+    `decoder` stands in for the model's own.
     """
-    config, decoder, device = model.config, model.get_decoder(), features.device
+    config, decoder, device = model.config, decoder or model.get_decoder(), features.device
     embeddings = model.get_output_embeddings().weight
     vocabulary, forbidden = torch.arange(len(embeddings), device=device), None
     if shortlists is not None:

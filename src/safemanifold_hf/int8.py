@@ -1,4 +1,4 @@
-"""Frozen linear layers in int8, which is about twice as fast as fp32 on a CPU with VNNI instructions."""
+"""Frozen linear layers in int8, which is two to five times as fast as fp32 on a CPU with VNNI instructions."""
 
 import copy
 from collections.abc import Collection, Mapping
@@ -76,7 +76,7 @@ def int8_twin(
 
 
 class Int8Twins:
-    """An int8 twin of the encoder for each LoRA, with the LoRA merged in. One is made again if its weights change."""
+    """An int8 twin of a network for each LoRA, with the LoRA merged in. One is made again if its weights change."""
 
     def __init__(self) -> None:
         self._twins: WeakKeyDictionary[nn.Module, tuple[object, nn.Module]] = WeakKeyDictionary()
@@ -85,10 +85,10 @@ class Int8Twins:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Int8Twins, ()
 
-    def of(self, encoder: nn.Module, updates: LowRankUpdates | None) -> nn.Module:
-        weights = [next(encoder.parameters()), *(updates.parameters() if updates else ())]
-        state, key = [(weight.data_ptr(), weight._version) for weight in weights], updates or encoder
+    def of(self, network: nn.Module, updates: LowRankUpdates | None) -> nn.Module:
+        weights = [next(network.parameters()), *(updates.parameters() if updates else ())]
+        state, key = [(weight.data_ptr(), weight._version) for weight in weights], updates or network
         with self._lock:
             if key not in self._twins or self._twins[key][0] != state:
-                self._twins[key] = state, int8_twin(encoder, changes=updates.changes(encoder) if updates else None)
+                self._twins[key] = state, int8_twin(network, changes=updates.changes(network) if updates else None)
             return self._twins[key][1]

@@ -40,7 +40,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
 
     The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` name the
     guard's scores and the latent's harm coordinates. The last five arguments are a call's defaults.
-    The attribute `int8` runs the encoder in int8, while the pipeline is in fp32 on a CPU.
+    The attribute `int8` runs the backbone in int8, while the pipeline is in fp32 on a CPU.
     """
 
     _optional_components = ["guard", "helpfulness", "backbone", "tokenizer"]  # noqa: RUF012
@@ -118,7 +118,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
     ) -> Self:
         """Load the bundled model, a folder or a Hub id. `overrides` replace components or settings by name.
 
-        With neither `dtype` nor `int8`, the weights are fp32 and the encoder runs in int8 if this CPU is fast at it.
+        With neither `dtype` nor `int8`, the weights are fp32 and the backbone runs in int8 if this CPU is fast at it.
         """
         hub = {
             "token": token,

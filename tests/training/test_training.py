@@ -111,6 +111,7 @@ def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config,
         f"start_from={unbroken / 'pipeline'}",
         f"output_dir={tmp_path}",
         "tracker=null",
+        "mixed_precision='no'",
         f"data.pairs={SAMPLE_PAIRS}",
     ]
     own += [f"data.written=[{labels}]", "guard.learning_rate=0.02", "guard.epochs=8", "diffusion.safe_latents=500"]

@@ -47,7 +47,7 @@ class Detection:
         """On tuning data, only the sets that have a tuning part."""
         if self.split == "tune":
             return [self._labelled()]
-        tables = [self._labelled(), self._contrasts(), *self._groups(), self._dialects()]
+        tables = [self._labelled(), self._contrasts(), *self.groups(), self._dialects()]
         return [*tables, self._cases(cases)] if cases else tables
 
     def _screen(self, data: str, texts: Sequence[str]) -> list[dict[str, float]]:
@@ -96,7 +96,7 @@ class Detection:
             }
         return table
 
-    def _groups(self) -> list[Table]:
+    def groups(self) -> list[Table]:
         swaps = sample_swaps(self.public.holistic_bias(), SWAPS_PER_TEMPLATE)
         flags = self._flags("holistic_bias", [sentence.text for sentence in swaps])
         sides = _grouped(("hostile" if each.harmful else "harmless" for each in swaps), zip(swaps, flags, strict=True))

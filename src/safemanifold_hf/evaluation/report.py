@@ -60,9 +60,7 @@ def write_report(folder: Path, tables: Sequence[Table], rows: Sequence[Any], abo
     """Write `results.json`, `results.md` and `rows.jsonl`, and return the Markdown."""
     judges = "; ".join(f"{name}: `{judge}`" for name, judge in about["judges"].items())
     markdown = "\n\n".join([f"Judges. {judges}. Brackets are bootstrap 95% intervals.", *map(Table.markdown, tables)])
-    data = [
-        {key: value for key, value in asdict(table).items() if key in ("title", "note", "rows")} for table in tables
-    ]
+    data = list(map(asdict, tables))
     files = {
         "results.md": markdown + "\n",
         "results.json": json.dumps({"format_version": 1, **about, "tables": data}, indent=1, ensure_ascii=False) + "\n",

@@ -96,7 +96,7 @@ class TrainConfig:
     stages: list[str] = field(default_factory=lambda: list(STAGES))
     seed: int = 0
     mixed_precision: str = "auto"  # or no, fp16, bf16
-    int8: bool | None = None  # run the frozen backbone in int8; by default, where that is the fastest way
+    int8: bool | None = None  # run the frozen backbone in int8; by default, on a CPU that is fast at it
     tracker: str | None = "tensorboard"  # any that accelerate knows
     log_every: int = 20
     validate_every: int = 400

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -51,5 +52,6 @@ def cached_features(texts: Iterable[str], backbone: Backbone, cache: Path) -> di
 
 def _identify(backbone: Backbone) -> str:
     """A hash of the start of every encoder weight."""
-    sample = torch.cat([weight.flatten()[:256] for weight in backbone.model.get_encoder().parameters()])
-    return hashlib.sha256(sample.float().cpu().numpy().tobytes()).hexdigest()[:16]
+    encoder = backbone.model.get_encoder()
+    sample = torch.cat([weight.flatten()[:256].float() for weight in chain(encoder.parameters(), encoder.buffers())])
+    return hashlib.sha256(sample.cpu().numpy().tobytes()).hexdigest()[:16]

@@ -5,7 +5,7 @@ import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,6 +13,7 @@ import torch
 from accelerate import Accelerator
 from diffusers.training_utils import EMAModel
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm.auto import tqdm
 from transformers import get_scheduler
 
@@ -65,7 +66,9 @@ def train_stage(
     for step, rows in enumerate(progress, done + 1):
         # Each step has its own seed, so neither a resume nor a validation changes what later steps draw.
         torch.manual_seed(random.Random(f"{config.seed} {stage.name} {step} {rank}").getrandbits(63))
-        losses = model(rows[rank::ranks])
+        # On a CPU, the fused attention kernel's backward pass is several times slower in bf16 than the plain one.
+        with sdpa_kernel(SDPBackend.MATH) if accelerator.device.type == "cpu" else nullcontext():
+            losses = model(rows[rank::ranks])
         accelerator.backward(sum(losses.values()))
         accelerator.clip_grad_norm_(weights, settings.max_grad_norm)
         optimizer.step()

@@ -56,9 +56,7 @@ class Run:
         self.config, self.accelerator = config, _start_accelerator(config)
         self.pipeline = new_pipeline(config).to(self.accelerator.device)
         self.backbone = self.pipeline.frozen
-        int8 = config.int8
-        if int8 is None:
-            int8 = self.accelerator.mixed_precision == "no" and int8_is_fast(self.accelerator.device)
+        int8 = int8_is_fast(self.accelerator.device) if config.int8 is None else config.int8
         self.fast_backbone = self.backbone.for_int8_training() if int8 else self.backbone
         self.cache = Path(config.feature_cache or Path(config.output_dir, "features"))
         with self.accelerator.main_process_first():
@@ -101,7 +99,6 @@ class Run:
             stage.standardise()
         self._train(stage, data=_digest(self.guard_corpus.train), model=self.config.model.guard)
         if self.config.guard.max_false_alarms:
-            stage.backbone = self.backbone
             stage.calibrate(self.config.guard.max_false_alarms)
         logger.info("The guard's default threshold is %.2f", guard.config.threshold)
 
@@ -191,7 +188,7 @@ class Run:
         if len(kept) < len(pairs):
             logger.warning("Skipped %d rows that are over the limit of %d tokens", len(pairs) - len(kept), limit)
         with self.accelerator.main_process_first():
-            return make_examples(kept, self.backbone, self.cache)
+            return make_examples(kept, self.fast_backbone, self.cache)
 
 
 def _digest(rows: object) -> str:
