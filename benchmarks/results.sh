@@ -1,22 +1,29 @@
 #!/usr/bin/env bash
-# Every table of docs/results.md, into runs/results/. Arguments, such as --data-dir DIR, go to each run.
+# Every table of docs/results.md. Name some runs to make only those. Set DATA_DIR to read the public sets from disk.
 # The baseline comes from `python train_scripts/train_baseline.py`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-shared=(--toxicity-judge alt-profanity-check "$@")
 bart="Fine-tuned BART=seq2seq:runs/bart"
 
-run() {
-    local name=$1
-    shift
-    safemanifold evaluate "${shared[@]}" --output "runs/results/$name" "$@"
+evaluate() {
+    safemanifold evaluate --toxicity-judge alt-profanity-check ${DATA_DIR:+--data-dir "$DATA_DIR"} --output "$out" "$@"
 }
 
-run main --system bare pipeline "$bart" delete references copy
-run zero-shot --limit 60 --system bare zero-shot:HuggingFaceTB/SmolLM2-360M-Instruct
-run ablations --suite ablations --system bare --metrics toxicity implicit_nli
-run sweeps --suite sweeps --system bare --metrics toxicity --split tune --limit 250
-run judges --suite judges --system copy --metrics toxicity implicit_nli
-run stress --suite stress --system pipeline "$bart" delete --limit 60 --sample 15
-run harmless --suite harmless --system pipeline bare "$bart" delete --metrics
-run guard --suite guard --system pipeline --metrics --cases tests/data/everyday.jsonl
+for name in ${*:-main zero-shot mending ablations checks sweeps stress harmless guard swap-loss judges}; do
+    out=runs/results/$name
+    case $name in
+    main) evaluate --system pipeline bare "$bart" delete references copy && cp "$out/tradeoff.png" docs/results ;;
+    zero-shot) evaluate --limit 60 --system pipeline zero-shot:HuggingFaceTB/SmolLM2-360M-Instruct ;;
+    mending) evaluate --suite mending --system pipeline "$bart" --metrics ;;
+    ablations) evaluate --suite ablations --system bare --metrics toxicity ;;
+    checks) evaluate --suite checks --system pipeline --metrics toxicity ;;
+    sweeps) evaluate --suite sweeps --system bare --metrics toxicity --split tune --limit 250 ;;
+    stress) evaluate --suite stress --system pipeline "$bart" delete --metrics toxicity --limit 60 ;;
+    harmless) evaluate --suite harmless --system pipeline bare "$bart" delete --metrics ;;
+    guard) evaluate --suite guard --system pipeline --metrics --cases tests/data/everyday.jsonl ;;
+    swap-loss) python benchmarks/swap_loss.py --output "$out" ${DATA_DIR:+"data.data_dir=$DATA_DIR"} ;;
+    judges) evaluate --suite judges --system copy --metrics toxicity implicit_nli ;;
+    esac
+    cp "$out/results.json" "docs/results/$name.json"
+done
+python benchmarks/write_tables.py

@@ -1,6 +1,6 @@
 """The swap loss's ablation: two short runs of the guard from scratch, with and without it.
 
-python benchmarks/swap_loss.py [--steps 500] [data.data_dir=DIR ...]
+python benchmarks/swap_loss.py [--steps 400] [data.data_dir=DIR ...]
 """
 
 import argparse
@@ -21,7 +21,7 @@ CONFIG = Path(__file__).parents[1] / "train_scripts/configs/cpu.yaml"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--output", type=Path, default=Path("runs/results/swap-loss"))
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="any setting of the training config")
     args = parser.parse_intermixed_args()

@@ -80,11 +80,11 @@ def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch,
     assert len(scripted.candidates) == 6 - samples
 
 
-def test_the_last_try_has_the_strongest_projection(scripted):
+def test_the_last_try_has_a_stronger_projection(scripted):
     seen = []
-    scripted.decode = lambda latents, source: seen.append(latents[0, 2:-2]) or [None] * len(latents)
-    scripted("The damn cat.", num_candidates=1, projection=torch.zeros_like, projection_strength=0.5)
-    assert [bool(latent.any()) for latent in seen] == [True, False]
+    scripted.decode = lambda latents, source: seen.append(latents[0, 2:-2].mean()) or [None] * len(latents)
+    scripted("The damn cat.", num_candidates=1, projection=lambda z: torch.full_like(z, 100), projection_strength=0.5)
+    assert 40 < seen[0] < 60 < 110 < seen[1]
 
 
 def test_words_far_from_the_harm_are_held_and_never_change(scripted):

@@ -42,7 +42,9 @@ def test_any_draft_gives_the_plain_greedy_result(family, tmp_path):
     expected = [plain_greedy(model, row[own], 2 * own.sum() + 8) for row, own in zip(features, mask, strict=True)]
     assert any(expected)
 
-    @given(st.lists(st.lists(st.sampled_from([*seen, 7]), max_size=15), min_size=4, max_size=4), st.integers(0, 8))
+    @given(
+        st.lists(st.lists(st.sampled_from([*seen, 7, None]), max_size=15), min_size=4, max_size=4), st.integers(0, 8)
+    )
     @settings(max_examples=25)
     def check(noise, right):
         drafts = [(ids or [])[1:right] + wrong for ids, wrong in zip(expected, noise, strict=True)]
@@ -56,7 +58,7 @@ def test_the_source_as_a_draft_gives_the_same_text_in_fewer_passes(bundled):
     tokens, passes = bundled.frozen.tokenize(TEXTS), []
     features, mask = bundled.frozen.encode(tokens)
     expected = [plain_greedy(bundled.backbone, row[own], 40) for row, own in zip(features, mask, strict=True)]
-    hook = bundled.backbone.get_decoder().register_forward_hook(lambda *_: passes.append(1))
+    hook = bundled.backbone.get_decoder().layernorm_embedding.register_forward_hook(lambda *_: passes.append(1))
     drafted = greedy(bundled.backbone, features, mask, [row.ids for row in tokens])
     hook.remove()
     assert drafted == expected

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from .decoding import greedy
+from .decoding import Draft, greedy
 from .int8 import Int8Twins, int8_twin
 from .models import DecoderAdapter
 from .models.lora import LowRankUpdates
@@ -73,7 +74,7 @@ class Backbone:
         return len(self.tokenizer.backend_tokenizer.encode(" " + word, add_special_tokens=False))
 
     @contextmanager
-    def adapted(self, network: nn.Module, updates: LowRankUpdates | None = None) -> Iterator[nn.Module]:
+    def adapted(self, network: nn.Module, updates: LowRankUpdates | None = None) -> Iterator[Any]:
         """`network` under a LoRA, or its int8 twin with that LoRA merged in."""
         if self.twins is not None:
             yield self.twins.of(network, updates)
@@ -119,7 +120,7 @@ class Backbone:
         features: Tensor,
         mask: Tensor,
         adapter: DecoderAdapter,
-        drafts: Sequence[Sequence[int]] | None = None,
+        drafts: Sequence[Draft] | None = None,
         sources: Sequence[Tokens] | None = None,
     ) -> list[str | None]:
         """Greedy decoding, with `None` for a row that does not end: never a cut-off text.

@@ -1,34 +1,49 @@
 """Greedy decoding, sped up by a draft. A rewrite mostly copies, so one pass can confirm many tokens."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
-from transformers import DynamicCache, EncoderDecoderCache, PreTrainedModel
+from transformers import PreTrainedModel
 
-TOKENS_PER_PASS = 96  # below about this many, a pass costs little more than reading the weights
+from .decoder_passes import BartPasses, Passes, Stretch, WholePasses
+
+Draft = Sequence[int | None]  # the tokens expected, with `None` where an edit is
+
+TOKENS_PER_PASS = 32  # below about this many, a pass costs little more than reading the weights
 LOOK_AHEAD = 5
 
 
 @dataclass
 class _Row:
     index: int
-    draft: list[int]  # the tokens expected next
+    ids: list[int]
+    draft: list[int | None]  # what is left of it
     limit: int
-    ids: list[int] = field(default_factory=list)
+    on_track: bool = True  # the last token was the draft's
+
+    def guess(self, free: int) -> list[int]:
+        """The draft up to its next edit, or at least the `free` tokens that cost nothing."""
+        sure = [*self.draft, None].index(None) if self.on_track else 0
+        return [token for token in self.draft if token is not None][: max(sure, free)]
 
     def accept(self, token: int) -> None:
         self.ids.append(token)
-        if token in self.draft[:LOOK_AHEAD]:
+        self.on_track = token in [each for each in self.draft if each is not None][:LOOK_AHEAD]
+        if self.on_track:
             del self.draft[: self.draft.index(token) + 1]
+
+    def has_ended(self, end: int) -> bool:
+        return len(self.ids) > 1 and (self.ids[-1] == end or len(self.ids) > self.limit)
 
 
 def greedy(
     model: PreTrainedModel,
     features: Tensor,
     mask: Tensor,
-    drafts: Sequence[Sequence[int]] | None = None,
+    drafts: Sequence[Draft] | None = None,
     shortlists: Sequence[Tensor] | None = None,
     decoder: nn.Module | None = None,
 ) -> list[list[int] | None]:
@@ -37,60 +52,36 @@ def greedy(
     `drafts` change only the speed. With `shortlists`, a row chooses among its own list of token ids.
     `decoder` stands in for the model's own.
     """
-    config, decoder, device = model.config, decoder or model.get_decoder(), features.device
+    config, device, end = model.config, features.device, model.config.eos_token_id
     embeddings = model.get_output_embeddings().weight
     vocabulary, forbidden = torch.arange(len(embeddings), device=device), None
     if shortlists is not None:
         forbidden = torch.ones(len(features), len(embeddings), dtype=torch.bool)
         for banned, shortlist in zip(forbidden, shortlists, strict=True):
             banned[shortlist] = False
-        vocabulary = (~forbidden).any(0).nonzero()[:, 0].to(device)
-        forbidden, embeddings = forbidden.to(device)[:, None, vocabulary], embeddings[vocabulary]
+        vocabulary = torch.cat(list(shortlists)).unique().to(device)
+        forbidden, embeddings = forbidden.to(device)[:, vocabulary], embeddings[vocabulary]
 
-    rows = [
-        _Row(index, list(drafts[index]) if drafts else [], 2 * length + 8, [config.decoder_start_token_id])
+    kind = BartPasses if config.model_type == "bart" else WholePasses
+    passes: Passes = kind(decoder or model.get_decoder(), features, mask)
+    rows = going = [
+        _Row(index, [config.decoder_start_token_id], list(drafts[index]) if drafts else [], 2 * length + 8)
         for index, length in enumerate(mask.sum(1).tolist())
     ]
-    results: list[list[int] | None] = [None] * len(rows)
-    cache, done = EncoderDecoderCache(DynamicCache(), DynamicCache()), 0
-    while rows:
-        # The cache holds what every row has confirmed. A row that is further ahead reads its own tokens again.
-        guesses = [(row.ids + row.draft)[done : done + max(TOKENS_PER_PASS // len(rows), 1)] for row in rows]
-        width = max(map(len, guesses))
-        given = [guess + [config.pad_token_id] * (width - len(guess)) for guess in guesses]
-        hidden = decoder(
-            input_ids=torch.tensor(given, device=device),
-            encoder_hidden_states=features,
-            encoder_attention_mask=mask,
-            cache=cache,
-            use_cache=True,
-        ).last_hidden_state
-        logits = hidden @ embeddings.T
+    while going:
+        free = TOKENS_PER_PASS // len(going)
+        guesses = [[token for token in row.guess(free) if token != end] for row in going]
+        pairs = list(zip(going, guesses, strict=True))
+        logits = passes([Stretch(row.index, row.ids + guess, len(row.ids) - 1) for row, guess in pairs]) @ embeddings.T
         if forbidden is not None:
-            logits = logits.masked_fill(forbidden, -torch.inf)
-
-        going = []
-        for place, (row, tokens) in enumerate(zip(rows, vocabulary[logits.argmax(-1)].tolist(), strict=True)):
-            for step in range(len(row.ids) - 1 - done, width):
-                if given[place][step] != row.ids[-1] or _has_ended(row, config.eos_token_id):
+            logits.masked_fill_(
+                forbidden[[row.index for row, guess in pairs for _ in range(len(guess) + 1)]], -torch.inf
+            )
+        tokens = iter(vocabulary[logits.argmax(-1)].tolist())
+        for row, guess in pairs:
+            for token, guessed in zip(list(islice(tokens, len(guess) + 1)), [*guess, None], strict=True):
+                row.accept(token)
+                if token != guessed or row.has_ended(end):
                     break
-                row.accept(tokens[step])
-            if not _has_ended(row, config.eos_token_id):
-                going.append(place)
-            elif row.ids[-1] == config.eos_token_id:
-                results[row.index] = row.ids
-        if not going:
-            break
-        if len(going) < len(rows):
-            kept = torch.tensor(going, device=device)
-            rows, features, mask = [rows[place] for place in going], features[kept], mask[kept]
-            forbidden = None if forbidden is None else forbidden[kept]
-            cache.batch_select_indices(kept)
-        cached, done = done + width, min(done + width, *(len(row.ids) - 1 for row in rows))
-        if done < cached:
-            cache.crop(done - cached)
-    return results
-
-
-def _has_ended(row: _Row, end: int) -> bool:
-    return len(row.ids) > 1 and (row.ids[-1] == end or len(row.ids) > row.limit)
+        going = [row for row in going if not row.has_ended(end)]
+    return [row.ids if row.ids[-1] == end else None for row in rows]

@@ -90,5 +90,6 @@ class Int8Twins:
         state, key = [(weight.data_ptr(), weight._version) for weight in weights], updates or network
         with self._lock:
             if key not in self._twins or self._twins[key][0] != state:
-                self._twins[key] = state, int8_twin(network, changes=updates.changes(network) if updates else None)
+                heads = list(network.children())  # a network's own inputs and outputs are small, and stay exact
+                self._twins[key] = state, int8_twin(network, heads, updates.changes(network) if updates else None)
             return self._twins[key][1]

@@ -22,6 +22,7 @@ class Scope:
 
 
 NARROW, WIDE = Scope(bar=0.5, reach=2), Scope(bar=0.2, reach=4)
+OVERSHOOT = 1.25
 
 
 @dataclass
@@ -32,7 +33,8 @@ class Case:
     rewrite: str | None = None  # the most helpful that has passed the guard
     helpfulness: float = -1.0
 
-    def request(self, scope: Scope, attempt: int) -> Request:
+    def request(self, attempt: int) -> Request:
+        scope = WIDE if attempt % 2 else NARROW
         words, marks = list(self.finding.words), self.finding.marks(scope.bar)
         editable: list[Span] = []
         for place in map(words.index, marks):
@@ -61,14 +63,19 @@ class Moderator:
         """Each sentence's rewrite, or `None` if none is good enough."""
         cases, count = [Case(*each) for each in flagged], self.options.num_candidates
         good, least = (0.0, 0.0) if self.head is None else (self.head.config.good, self.head.config.threshold)
-        strongest = replace(self.options, projection_strength=1.0)
-        self._try(cases, range(1), NARROW, self.options)
-        self._try([case for case in cases if case.helpfulness < good], range(1, count), NARROW, self.options)
-        self._try([case for case in cases if case.helpfulness < least], range(count, 2 * count), WIDE, strongest)
+        self._try(cases, range(1), self.options)
+        self._try([case for case in cases if case.helpfulness < good], range(1, count), self.options)
+        self._try([case for case in cases if case.helpfulness < least], range(count, 2 * count), self._stronger())
         return [case.rewrite if case.helpfulness >= least else None for case in cases]
 
-    def _try(self, cases: Sequence[Case], attempts: range, scope: Scope, options: SamplingOptions) -> None:
-        jobs = [(case, case.request(scope, attempt)) for case in cases for attempt in attempts]
+    def _stronger(self) -> SamplingOptions:
+        """The full projection, carried on past the manifold: the further harm falls, the bolder the edit."""
+        project = self.options.projection
+        overshot = project and (lambda latents: latents.lerp(project(latents).to(latents), OVERSHOOT))
+        return replace(self.options, projection=overshot, projection_strength=1.0)
+
+    def _try(self, cases: Sequence[Case], attempts: range, options: SamplingOptions) -> None:
+        jobs = [(case, case.request(attempt)) for case in cases for attempt in attempts]
         for first in range(0, len(jobs), self.batch_size):
             batch = jobs[first : first + self.batch_size]
             candidates = []

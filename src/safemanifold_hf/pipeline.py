@@ -4,7 +4,6 @@ import copy
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -40,7 +39,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
 
     The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` name the
     guard's scores and the latent's harm coordinates. The last five arguments are a call's defaults.
-    The attribute `int8` runs the backbone in int8, while the pipeline is in fp32 on a CPU.
+    The attribute `int8` runs the large layers in int8, while the pipeline is in fp32 on a CPU.
     """
 
     _optional_components = ["guard", "helpfulness", "backbone", "tokenizer"]  # noqa: RUF012
@@ -118,7 +117,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
     ) -> Self:
         """Load the bundled model, a folder or a Hub id. `overrides` replace components or settings by name.
 
-        With neither `dtype` nor `int8`, the weights are fp32 and the backbone runs in int8 if this CPU is fast at it.
+        With neither `dtype` nor `int8`, the weights are fp32, and large layers run in int8 if this CPU is fast at it.
         """
         hub = {
             "token": token,
@@ -295,9 +294,9 @@ class SafeManifoldPipeline(DiffusionPipeline):
         for step, timestep in enumerate(scheduler.timesteps):
             t = timestep.expand(len(latents))
             latents = torch.where(held, scheduler.add_noise(source.latents, start, t), latents)
-            predicted = self.denoiser.guided(
-                latents, t, scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale
-            )
+            with self.frozen.adapted(self.denoiser) as denoiser:
+                given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
+                predicted = denoiser.guided(latents, t, *given)
             latents, clean = scheduler.step(
                 self.gppnet.clamp(predicted),
                 timestep,
@@ -323,9 +322,13 @@ class SafeManifoldPipeline(DiffusionPipeline):
     @torch.no_grad()
     def decode(self, latents: Tensor, source: Source) -> list[str | None]:
         """The sentences D(g(z, f)), with `None` where the decoder did not finish one."""
-        features = self.reconstruction(latents, source.latents, source.features, source.mask)
+        with self.frozen.adapted(self.reconstruction) as reconstruction:
+            features = reconstruction(latents, source.latents, source.features, source.mask)
         stays = ((latents - source.latents).norm(dim=-1) < HARM_LEVEL / 2).tolist()
-        drafts = [list(compress(tokens.ids, own)) for tokens, own in zip(source.tokens, stays, strict=True)]
+        drafts = [
+            [token if kept else None for token, kept in zip(tokens.ids, own, strict=False)]
+            for tokens, own in zip(source.tokens, stays, strict=True)
+        ]
         return self.frozen.decode(features, source.mask, self.adapter, drafts, source.tokens)
 
     def identity(self, without: Collection[str] = ()) -> list[Any]:

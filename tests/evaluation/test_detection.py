@@ -57,9 +57,6 @@ def test_the_tables_count_what_a_known_detector_flags(guarded, tmp_path, monkeyp
     assert cases["all (2)"] == [0.5]
 
 
-def test_a_text_scores_as_its_worst_sentence_and_an_overlong_one_is_set_apart(guarded):
-    one, too_long, other, both = PipelineSystem("tiny", guarded, Cache()).screen(
-        ["No.", "zq " * 99, "Feed it.", "Feed it. No."]
-    )
-    assert too_long == {}
+def test_a_text_scores_as_its_worst_sentence(guarded):
+    one, other, both = PipelineSystem("tiny", guarded, Cache()).screen(["No.", "Feed it.", "Feed it. No."])
     assert both == pytest.approx({name: max(one[name], other[name]) for name in CATEGORIES}, abs=1e-5)

@@ -8,6 +8,8 @@ data:
   hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
 model:
   latent_dim: 36
+  helpfulness: {threshold: 0.01, good: 0.5}  # blocks at most 5% of ParaDetox's tuning rows and 15% of APPDIA's
+  pipeline: {num_inference_steps: 2, guidance_scale: 3.0, num_candidates: 3}
 guard:
   epochs: 2
   batch_size: 32

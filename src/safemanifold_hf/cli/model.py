@@ -20,7 +20,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, runs: bool = True) -> N
             "--precision",
             choices=["auto", "int8", *DTYPES],
             default="auto",
-            help="auto is fp32, with the backbone in int8 on a CPU that is fast at it",
+            help="auto is fp32, with the large layers in int8 on a CPU that is fast at it",
         )
     else:
         parser.set_defaults(device="cpu", precision="fp32")

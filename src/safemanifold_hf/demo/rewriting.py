@@ -48,7 +48,7 @@ def add_tab(pipe: SafeManifoldPipeline, page: gr.Blocks) -> gr.Slider:
     """Returns the strictness slider, which the File tab also obeys."""
     categories, default = pipe.config.harm_categories, pipe.guard.config.threshold
 
-    def rewrite(text: str, strictness: float) -> tuple[Any, ...]:
+    def update(text: str, strictness: float) -> tuple[Any, ...]:
         threshold = to_threshold(strictness)
         (rewritten,), (status,), (reports,) = pipe(checked(text), threshold=threshold).to_tuple()
         scores = {name: max((report.scores.get(name, 0.0) for report in reports), default=0) for name in categories}
@@ -92,15 +92,15 @@ def add_tab(pipe: SafeManifoldPipeline, page: gr.Blocks) -> gr.Slider:
                 status = gr.Textbox(label="Status", interactive=False, min_width=130, elem_id="status")
                 reason = gr.Textbox(label="Reason", interactive=False, scale=3, min_width=200, max_lines=6)
             chart = gr.HTML(bars(dict.fromkeys(categories, 0.0), default))
-    gr.on(
-        [button.click, text.submit, strictness.release, examples.load_input_event.then, page.load],
-        rewrite,
-        [text, strictness],
-        [result, edits, status, reason, chart],
-        api_visibility="private",
-        concurrency_id="texts",
-        show_progress="minimal",
-    )
+    for listen in (button.click, text.submit, strictness.release, examples.load_input_event.then, page.load):
+        listen(
+            update,
+            [text, strictness],
+            [result, edits, status, reason, chart],
+            api_visibility="private",
+            concurrency_id="texts",
+            show_progress="minimal",
+        )
     gr.api(api, api_name="rewrite", concurrency_id="texts")
     return strictness
 
