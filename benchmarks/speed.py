@@ -85,6 +85,7 @@ def main() -> None:
 
     public, pipe = PublicData(args.data_dir), load_pipeline(args)
     toxic, harmless = stable_order(public.jigsaw("toxic", "test")), stable_order(public.jigsaw("normal", "test"))
+    milder = stable_order(public.paradetox("test")["source"])
     folder = resolve_folder(pipe.config.backbone_id, revision=pipe.config.backbone_revision)
     bart = Peer(folder, True, pipe.device, toxic[-4:])
     roberta = Peer(resolve_folder("FacebookAI/roberta-base"), False, pipe.device, toxic[-16:])
@@ -97,6 +98,8 @@ def main() -> None:
         ("One toxic sentence, median", bart, some(toxic, 60), True),
         ("{:,} toxic sentences", bart, some(toxic, 1000), False),
         ("{:,} sentences, 10% toxic", bart, stable_order(some(toxic, 500) + some(harmless, 4500)), False),
+        ("One ParaDetox sentence, median", bart, some(milder, 60), True),
+        ("{:,} ParaDetox sentences", bart, some(milder, 400), False),
         ("One harmless sentence, median", roberta, some(harmless, 100), True),
         ("{:,} harmless sentences", roberta, some(harmless, 1000), False),
     ]

@@ -80,6 +80,15 @@ def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch,
     assert len(scripted.candidates) == 6 - samples
 
 
+@pytest.mark.parametrize(("prejudice", "status"), [((), "rewritten"), (("explicit",), "blocked")])
+def test_a_rewrite_of_prejudice_has_a_higher_bar(scripted, monkeypatch, prejudice, status):
+    monkeypatch.setattr(moderation, "helpfulness_logits", lambda _, __, pairs: torch.full((len(pairs),), 0.8).logit())
+    monkeypatch.setattr(moderation, "PREJUDICE", prejudice)
+    scripted.helpfulness = HelpfulnessHead(32, prejudice_threshold=0.9)
+    scripted.candidates.append(CIVIL)
+    assert scripted(RUDE).statuses == [status]
+
+
 def test_the_last_try_has_a_stronger_projection(scripted):
     seen = []
     scripted.decode = lambda latents, source: seen.append(latents[0, 2:-2].mean()) or [None] * len(latents)

@@ -10,3 +10,4 @@ DESCRIPTIONS = {
 }
 CATEGORIES = tuple(DESCRIPTIONS)
 VEILED = ("insinuation", "stereotype", "microaggression", "framing")
+PREJUDICE = ("stereotype", "microaggression", "framing")

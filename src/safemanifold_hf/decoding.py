@@ -12,7 +12,7 @@ from .decoder_passes import BartPasses, Passes, Stretch, WholePasses
 
 Draft = Sequence[int | None]  # the tokens expected, with `None` where an edit is
 
-TOKENS_PER_PASS = 32  # below about this many, a pass costs little more than reading the weights
+TOKENS_PER_PASS = 8  # below about this many, a pass costs little more than reading the weights
 LOOK_AHEAD = 5
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from .categories import PREJUDICE
 from .models import HelpfulnessHead
 from .prompts import Reader, Sentence
 from .ranking import answers, helpfulness_logits
@@ -29,6 +30,7 @@ OVERSHOOT = 1.25
 class Case:
     sentence: Sentence
     finding: Finding
+    least: float  # the helpfulness that a rewrite must reach
     tried: set[str] = field(default_factory=set)
     rewrite: str | None = None  # the most helpful that has passed the guard
     helpfulness: float = -1.0
@@ -61,12 +63,20 @@ class Moderator:
 
     def __call__(self, flagged: Sequence[tuple[Sentence, Finding]]) -> list[str | None]:
         """Each sentence's rewrite, or `None` if none is good enough."""
-        cases, count = [Case(*each) for each in flagged], self.options.num_candidates
-        good, least = (0.0, 0.0) if self.head is None else (self.head.config.good, self.head.config.threshold)
+        cases, count = [Case(*each, self._least(each[1])) for each in flagged], self.options.num_candidates
+        good = 0.0 if self.head is None else self.head.config.good
         self._try(cases, range(1), self.options)
-        self._try([case for case in cases if case.helpfulness < good], range(1, count), self.options)
-        self._try([case for case in cases if case.helpfulness < least], range(count, 2 * count), self._stronger())
-        return [case.rewrite if case.helpfulness >= least else None for case in cases]
+        unsure = [case for case in cases if case.helpfulness < max(good, case.least)]
+        self._try(unsure, range(1, count), self.options)
+        self._try([case for case in cases if case.helpfulness < case.least], range(count, 2 * count), self._stronger())
+        return [case.rewrite if case.helpfulness >= case.least else None for case in cases]
+
+    def _least(self, finding: Finding) -> float:
+        """Prejudice is often the sentence's whole point, and then a rewrite can only invent another."""
+        if self.head is None:
+            return 0.0
+        config = self.head.config
+        return max(config.threshold, config.prejudice_threshold * (finding.flagged[0] in PREJUDICE))
 
     def _stronger(self) -> SamplingOptions:
         """The full projection, carried on past the manifold: the further harm falls, the bolder the edit."""

@@ -8,7 +8,7 @@ data:
   hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
 model:
   latent_dim: 36
-  helpfulness: {threshold: 0.01, good: 0.5}  # blocks at most 5% of ParaDetox's tuning rows and 15% of APPDIA's
+  helpfulness: {threshold: 0.01, good: 0.5, prejudice_threshold: 0.9}  # docs/results.md says how these were chosen
   pipeline: {num_inference_steps: 2, guidance_scale: 3.0, num_candidates: 3}
 guard:
   epochs: 2

@@ -15,11 +15,14 @@ from ..text.words import WORD_OR_MARK
 from .limits import checked, refusal
 
 STEPS = 12
-INK = "#7c8594"  # readable on the light page and on the dark one
+INK = "#8590a2"  # readable on the light page and on the dark one
 PROJECTIONS = {"manifold": "Onto the safe manifold", "random": "Onto a random subspace", "none": "No projection"}
 INTRODUCTION = """Each word gets a **latent**, a short vector that says what becomes of it. Those of safe text lie
 on a thin surface, the **manifold**. A rewrite starts as noise, is denoised step by step, and is pulled back onto that
 surface at each step. A frozen BART then reads the latents as a sentence."""
+
+DISTANCES = """The distance is how far the projection would move the word's latent. The plot follows the farthest word:
+its cross is where it stood, and its star is what the rewrite put in its place."""
 
 
 def word_distances(source: Source, distances: Tensor) -> list[tuple[str, float | None]]:
@@ -54,7 +57,8 @@ def plot(pipe: SafeManifoldPipeline, word: str, source: Tensor, path: Tensor) ->
 
     figure = Figure(figsize=(6.4, 4.2), layout="constrained", facecolor="none")
     axes = figure.subplots(subplot_kw={"facecolor": "none"})
-    axes.scatter(*flat(safe), s=9, color="#14b8a6", alpha=0.3, linewidths=0, label="Safe latents")
+    axes.scatter(*flat(safe), s=9, color="#14b8a6", alpha=0.3, linewidths=0, label="_")
+    axes.scatter([], [], color="#14b8a6", label="Safe latents")
     axes.plot(*flat(path), "o-", color="#6366f1", markersize=4, label="Denoising steps")
     axes.scatter(*flat(source), s=110, color="#ef4444", marker="X", zorder=3)
     axes.scatter(*flat(path[-1]), s=190, color="#f59e0b", marker="*", zorder=3, label="The rewrite")
@@ -87,13 +91,12 @@ def add_tab(pipe: SafeManifoldPipeline, tab: gr.Tab) -> None:
         return word_distances(source, distances), figure, *rewrites
 
     gr.Markdown(INTRODUCTION)
-    with gr.Row(equal_height=True):
-        text = gr.Textbox("These idiots have closed the only road into town.", label="One sentence", scale=4)
-        button = gr.Button("Show", variant="primary", min_width=120)
+    text = gr.Textbox("That buffoon has closed the only road into town.", label="One sentence", submit_btn="Show")
     with gr.Row():
         with gr.Column():
             gr.Markdown("### 1. Harmful words lie far from the manifold")
             words = gr.HighlightedText(label="Each word, and its distance", elem_id="distances")
+            gr.Markdown(DISTANCES, elem_classes="note")
         with gr.Column():
             gr.Markdown("### 2. Denoising ends among safe latents")
             figure = gr.Plot(show_label=False, format="png", elem_id="trajectory")
@@ -105,6 +108,4 @@ def add_tab(pipe: SafeManifoldPipeline, tab: gr.Tab) -> None:
             gr.Textbox(label=label, interactive=False, lines=2, min_width=220) for label in PROJECTIONS.values()
         ]
     outputs = [words, figure, *rewrites]
-    gr.on(
-        [button.click, text.submit, tab.select], show, text, outputs, api_visibility="private", concurrency_id="texts"
-    )
+    gr.on([text.submit, tab.select], show, text, outputs, api_visibility="private", concurrency_id="texts")

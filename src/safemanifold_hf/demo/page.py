@@ -22,6 +22,11 @@ CSS = """
 .track .over { background: #ef4444; }
 .track::after { content: ""; position: absolute; left: var(--threshold); top: -3px; bottom: -3px; width: 2px;
   background: var(--body-text-color-subdued); }
+#edits .textfield { display: block; word-break: normal; overflow-wrap: anywhere; }
+#edits .token-container, #edits .token { display: inline; white-space: normal; }
+#edits .text { white-space: pre-wrap; }
+#edits .token[style*="254, 226, 226"] .text { text-decoration: line-through; }
+footer .divider { display: none; }
 .note, .note p { font-size: 13px !important; color: var(--body-text-color-subdued) !important; margin-top: 10px; }
 """
 

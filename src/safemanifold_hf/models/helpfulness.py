@@ -15,7 +15,8 @@ from .lora import ENCODER_LAYERS, Layer, LowRankUpdates, find_layers
 class HelpfulnessHead(ModelMixin, ConfigMixin):
     """It reads the encoder's features of a rewrite and of the words that the rewrite removed, under its own LoRA.
 
-    A candidate that scores `good` is taken at once, and one under `threshold` is never taken.
+    A candidate that scores `good` is taken at once, and one under `threshold` is never taken. A rewrite of prejudice
+    against a group must also reach `prejudice_threshold`.
     """
 
     @register_to_config
@@ -24,6 +25,7 @@ class HelpfulnessHead(ModelMixin, ConfigMixin):
         feature_dim: int = 768,
         threshold: float = 0.3,
         good: float = 0.7,
+        prejudice_threshold: float = 0.0,
         layers: Sequence[Layer] = (),
         rank: int = 8,
         width: int = 128,

@@ -150,7 +150,8 @@ class Run:
         tuning = [row for row in judged or rows if in_share(row.source + "helpfulness", 0.1)]
         aside = {row.source for row in tuning}
         rows = [row for row in rows + judged * config.judged_repeats if row.source not in aside]
-        sizes = {key: value for key, value in self.config.model.helpfulness.items() if key not in ("threshold", "good")}
+        bars = ("threshold", "good", "prejudice_threshold")
+        sizes = {key: value for key, value in self.config.model.helpfulness.items() if key not in bars}
         self._train(HelpfulnessStage(head, self.fast_backbone, rows, tuning), data=_digest(rows), model=sizes)
 
     def save(self) -> Path:
