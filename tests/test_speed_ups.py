@@ -8,6 +8,7 @@ from tiny import save_backbone
 from torch import nn
 from torch.testing import assert_close
 
+from safemanifold_hf.batching import TOKENS_PER_ROW, batches
 from safemanifold_hf.decoding import greedy
 from safemanifold_hf.int8 import Int8Linear
 from safemanifold_hf.storage import load_backbone
@@ -86,3 +87,11 @@ def test_the_int8_encoder_follows_its_lora(guarded):
         exact, mask = guarded.frozen.encode(tokens, updates)
         guarded.int8 = True
         assert_close(guarded.frozen.encode(tokens, updates)[0][mask].mean(0), exact[mask].mean(0), atol=0.1, rtol=0)
+
+
+@given(st.lists(st.integers(1, 100), max_size=60), st.integers(1, 8))
+def test_batches_hold_every_item_within_a_budget_of_tokens(lengths, size):
+    made = list(batches(lengths, int, size))
+    assert [length for batch in made for length in batch] == sorted(lengths)
+    assert all(len(batch) <= size for batch in made)
+    assert all(len(batch) == 1 or len(batch) * max(batch) <= size * TOKENS_PER_ROW for batch in made)

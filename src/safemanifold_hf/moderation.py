@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from .batching import batches
 from .categories import PREJUDICE
 from .models import HelpfulnessHead
 from .prompts import Reader, Sentence
@@ -86,8 +87,7 @@ class Moderator:
 
     def _try(self, cases: Sequence[Case], attempts: range, options: SamplingOptions) -> None:
         jobs = [(case, case.request(attempt)) for case in cases for attempt in attempts]
-        for first in range(0, len(jobs), self.batch_size):
-            batch = jobs[first : first + self.batch_size]
+        for batch in batches(jobs, lambda job: len(job[1].tokens.ids), self.batch_size):
             candidates = []
             for (case, request), decoded in zip(batch, self.sample([job[1] for job in batch], options), strict=True):
                 text = decoded and transfer(case.sentence.view, decoded, request.editable)

@@ -15,6 +15,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
+from .batching import batches
 from .categories import CATEGORIES
 from .int8 import Int8Twins, int8_is_fast
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
@@ -259,11 +260,9 @@ class SafeManifoldPipeline(DiffusionPipeline):
     ) -> dict[Sentence, Result]:
         """Run `work` on batches of sentences of similar lengths."""
         require_count("batch_size", batch_size)
-        order = sorted(sentences, key=lambda sentence: len(sentence.tokens.ids))
-        batches = [order[first : first + batch_size] for first in range(0, len(order), batch_size)]
         return {
             sentence: result
-            for batch in self.progress_bar(batches)
+            for batch in self.progress_bar(list(batches(sentences, lambda each: len(each.tokens.ids), batch_size)))
             for sentence, result in zip(batch, work(batch), strict=True)
         }
 

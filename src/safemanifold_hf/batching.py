@@ -1,0 +1,20 @@
+"""Batches whose memory does not grow with the length of their sentences."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+TOKENS_PER_ROW = 16
+
+
+def batches(items: Iterable[Item], length: Callable[[Item], int], size: int) -> Iterator[list[Item]]:
+    """Up to `size` items of similar lengths, and fewer where they are longer than `TOKENS_PER_ROW`."""
+    batch: list[Item] = []
+    for item in sorted(items, key=length):
+        if batch and (len(batch) + 1) * max(length(item), TOKENS_PER_ROW) > size * TOKENS_PER_ROW:
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
