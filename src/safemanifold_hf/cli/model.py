@@ -45,4 +45,5 @@ def load_pipeline(args: argparse.Namespace) -> "SafeManifoldPipeline":
     options = {"manifold": args.manifold} if args.manifold else {}
     dtype = getattr(torch, DTYPES[args.precision]) if args.precision in DTYPES else None
     int8 = True if args.precision == "int8" else None
-    return SafeManifoldPipeline.from_pretrained(args.model, dtype=dtype, int8=int8, **options).to(device)
+    pipe = SafeManifoldPipeline.from_pretrained(args.model, dtype=dtype, int8=int8, **options)
+    return pipe.to(device, silence_dtype_warnings=True)

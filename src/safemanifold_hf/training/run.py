@@ -78,7 +78,7 @@ class Run:
     def labelled(self) -> list[Example]:
         """Some of the guard's rows that no pair holds, each as its own target."""
         count = self.config.autoencoder.labelled_rows
-        if not count:
+        if not count or not self.config.data.written:
             return []
         paired = {text for pair in self.corpus.pairs for text in pair.texts}
         rows = {row.forms[0].text: row for row in self.guard_corpus.train if row.source not in ("pairs", "augmented")}
