@@ -9,7 +9,8 @@ from .models import HelpfulnessHead
 from .prompts import Reader, Sentence
 from .ranking import answers, helpfulness_logits
 from .sampling import Request, SamplingOptions
-from .screening import Finding, Screen, Span
+from .screening import Finding, Screen
+from .text.edits import Span
 from .text.mending import transfer
 
 Sampler = Callable[[Sequence[Request], SamplingOptions], list[str | None]]

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from .backbone import Tokens
 from .projections import Projection
+from .text.edits import Span
 
-Span = tuple[int, int]
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
 
 

@@ -10,10 +10,10 @@ from .backbone import Backbone, Tokens
 from .categories import DESCRIPTIONS
 from .models import Guard
 from .prompts import Sentence
+from .text.edits import Span
 from .text.language import is_english_at, is_foreign
 from .text.words import WORD_OR_MARK
 
-Span = tuple[int, int]
 Threshold = float | Mapping[str, float] | None
 
 

@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from ..categories import CATEGORIES
-
-Span = tuple[int, int]
+from ..text.edits import Span
 
 
 @dataclass(frozen=True)

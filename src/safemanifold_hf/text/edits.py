@@ -8,6 +8,8 @@ from itertools import accumulate
 
 from .words import WORD, WORD_OR_MARK
 
+Span = tuple[int, int]
+
 _PIECE = re.compile(rf"\s*(?:{WORD.pattern}|\S)|\s+")
 
 

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .edits import Edit, compare_words
+from .edits import Edit, Span, compare_words
 from .protection import keeps
 from .view import View, is_shouted
-
-Span = tuple[int, int]
 
 _PAIRS = [("**", "**"), ("__", "__"), ("~~", "~~"), ("*", "*"), ("_", "_"), ('"', '"'), ("“", "”"), ("'", "'")]
 _PAIRS += [("‘", "’"), ("(", ")")]

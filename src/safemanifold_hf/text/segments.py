@@ -5,10 +5,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 from .disguises import SPACED
+from .edits import Span
 from .protection import Protected
 from .sentences import sentence_spans
-
-Span = tuple[int, int]
 
 _LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
 _BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>\s*)*")
