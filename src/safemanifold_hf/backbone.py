@@ -15,6 +15,7 @@ from .decoding import Draft, greedy
 from .int8 import Int8Twins, int8_twin
 from .models import DecoderAdapter
 from .models.lora import LowRankUpdates
+from .text.edits import Span
 
 BART_BASE = "facebook/bart-base"
 BART_BASE_REVISION = "aadd2ab0ae0c8268c7c9693540e9904811f36177"
@@ -26,9 +27,9 @@ class Tokens:
 
     text: str
     ids: list[int]
-    offsets: list[tuple[int, int]]
+    offsets: list[Span]
 
-    def within(self, spans: Sequence[tuple[int, int]]) -> list[bool]:
+    def within(self, spans: Sequence[Span]) -> list[bool]:
         """For each token, whether it overlaps one of the character spans."""
         return [any(max(start, a) < min(end, b) for a, b in spans) for start, end in self.offsets]
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from diffusers.utils import BaseOutput
 
-from .text.edits import Edit
+from .text.edits import Edit, Span
 
 Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
 
@@ -25,7 +25,7 @@ class SentenceReport:
     reason: str
     scores: dict[str, float]
     edits: tuple[Edit, ...]
-    marks: tuple[tuple[int, int], ...] = ()
+    marks: tuple[Span, ...] = ()
 
 
 def gravest(reports: Iterable[SentenceReport]) -> Status:

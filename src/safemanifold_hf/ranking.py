@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .backbone import Backbone, pad
 from .models import HelpfulnessHead
-from .text.edits import compare_words
+from .text.edits import Span, compare_words
 from .text.words import WORD, WORD_OR_MARK
 
 
@@ -28,7 +28,7 @@ def answers(source: str, rewrite: str, suspects: Collection[str], known_words: C
     return bool(dropped) and any(map(WORD.match, before & after)) and not invented
 
 
-def _shown(source: str, rewrite: str) -> tuple[str, list[tuple[int, int]]]:
+def _shown(source: str, rewrite: str) -> tuple[str, list[Span]]:
     """The rewrite followed by what it removed, and the spans of that text in and beside an edit."""
     old, new, differences = compare_words(source, rewrite)
     removed = [source[old[i1].start() : old[i2 - 1].end()] for i1, i2, _, _ in differences if i1 < i2]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from .batching import batches
 from .models import SafeManifold
 from .pipeline import SafeManifoldPipeline
 from .prompts import Reader, as_texts
@@ -26,11 +27,10 @@ def fit_manifold(
     placed = Reader(pipe.frozen, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
     distinct = list({sentence.view.text: sentence.tokens for text in placed for _, sentence in text}.values())
     chosen = [distinct[i] for i in torch.randperm(len(distinct), generator=generator)[:MAX_SENTENCES]]
-    chosen.sort(key=lambda tokens: len(tokens.ids))
     if (count := sum(len(tokens.ids) for tokens in chosen)) < MIN_TOKENS:
         raise ValueError(f"A manifold needs at least {MIN_TOKENS} tokens of distinct safe sentences, not {count}.")
-    batches = (pipe.frozen.encode(chosen[first : first + 64]) for first in range(0, len(chosen), 64))
-    latents = torch.cat([_with_edits(pipe, *batch, generator) for batch in batches])
+    encoded = map(pipe.frozen.encode, batches(chosen, lambda tokens: len(tokens.ids), 64))
+    latents = torch.cat([_with_edits(pipe, *batch, generator) for batch in encoded])
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         landmarks = min(pipe.manifold.config.num_landmarks, len(latents))

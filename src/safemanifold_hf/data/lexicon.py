@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from ..text.edits import Span
 from ..text.words import WORD, bare, bare_words
 
 MIN_SOURCES = 4
@@ -27,5 +28,5 @@ def mine_toxic_words(pairs: Iterable[tuple[str, str]]) -> frozenset[str]:
     )
 
 
-def toxic_word_spans(text: str, toxic_words: frozenset[str]) -> tuple[tuple[int, int], ...]:
+def toxic_word_spans(text: str, toxic_words: frozenset[str]) -> tuple[Span, ...]:
     return tuple(word.span() for word in WORD.finditer(text) if bare(word.group()) in toxic_words)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
+from ..text.edits import Span
 from ..text.words import WORD, bare, bare_words, detokenize, is_negated
 from .augmentation import fill_placeholders
 from .labels import Marked, Pair
@@ -75,7 +76,7 @@ def _needless_edits(source: str, target: str, toxic_words: frozenset[str]) -> in
     return sum(kind != "equal" and toxic_words.isdisjoint(before[max(i - 2, 0) : j + 2]) for kind, i, j, *_ in changes)
 
 
-def _removed(source: str, target: str) -> tuple[tuple[int, int], ...]:
+def _removed(source: str, target: str) -> tuple[Span, ...]:
     """The longest word that the rewrite drops, which is the likeliest harm when no known word is there."""
     kept = set(bare_words(target))
     gone = [word.span() for word in WORD.finditer(source) if bare(word.group()) not in kept]

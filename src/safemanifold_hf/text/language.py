@@ -8,6 +8,7 @@ from functools import cache
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from .disguises import Cost, look_alike
+from .edits import Span
 
 NEAR_ENGLISH = ("en", "pcm", "sco", "jam", "zxx")  # zxx is no language at all, which is how chat slang reads
 _WORD = re.compile(r"[^\W\d_]+")
@@ -45,7 +46,7 @@ def is_foreign(text: str, cost: Cost) -> bool:
     return language not in NEAR_ENGLISH and confidence > needed and english < confidence / 10
 
 
-def is_english_at(text: str, spans: Iterable[tuple[int, int]], cost: Cost) -> bool:
+def is_english_at(text: str, spans: Iterable[Span], cost: Cost) -> bool:
     """Whether a foreign sentence turns to English at one of the spans, as it does when it pads English abuse."""
     words = list(_WORD.finditer(text))
     inside = [i for i, word in enumerate(words) if any(start <= word.start() < end for start, end in spans)]

@@ -2,8 +2,10 @@
 
 import sentencex
 
+from .edits import Span
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
+
+def sentence_spans(text: str) -> list[Span]:
     """Start and end of each sentence, without the white space around it."""
     spans = []
     for boundary in sentencex.get_sentence_boundaries("en", text):

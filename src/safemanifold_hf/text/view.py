@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .disguises import INVISIBLE, SPACED, Cost, look_alike, undisguised, unspaced
-from .edits import Edit, apply_edits
+from .edits import Edit, Span, apply_edits
 from .protection import Protected
 
 STAND_INS = {"fence": "X", "code": "X", "link": "URL", "mention": "@user", "term": "X"}
@@ -47,13 +47,13 @@ class View:
             position = change.end
         return starts, ends
 
-    def to_original(self, start: int, end: int) -> tuple[int, int]:
+    def to_original(self, start: int, end: int) -> Span:
         starts, ends = self._bounds
         if start == end:
             return (ends[start - 1],) * 2 if start else (0, 0)
         return starts[start], ends[end - 1]
 
-    def from_original(self, start: int, end: int) -> tuple[int, int]:
+    def from_original(self, start: int, end: int) -> Span:
         starts, ends = self._bounds
         return bisect_right(ends, start), bisect_left(starts, end)
 
@@ -63,7 +63,7 @@ class View:
         return apply_edits(self.original, [Edit(span.start, span.end, " ") for span in self.protected])
 
     @property
-    def held(self) -> list[tuple[int, int]]:
+    def held(self) -> list[Span]:
         """The protected spans, in `text`."""
         return [self.from_original(span.start, span.end) for span in self.protected]
 
