@@ -3,6 +3,7 @@
 import errno
 import os
 import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -94,6 +95,16 @@ def test_ten_times_the_rows_take_no_more_memory(run, tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.3 * peaks[1]
+
+
+def test_no_kernels_pile_up_over_a_file(command):
+    environment = os.environ | {"ONEDNN_VERBOSE": "profile_create"}
+    environment.pop("ONEDNN_PRIMITIVE_CACHE_CAPACITY", None)
+    arguments = [sys.executable, "-m", "safemanifold_hf", *command("out.csv")]
+    log = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stdout
+    if "cache_miss" not in log:
+        pytest.skip("this PyTorch does not use oneDNN")
+    assert "cache_hit" not in log
 
 
 def test_two_ranks_write_what_one_process_writes_even_after_one_fails(command, tmp_path):

@@ -85,6 +85,8 @@ def _source(args: argparse.Namespace) -> Iterator[Table]:
 
 
 def _rewriter(args: argparse.Namespace) -> CellRewriter:
+    # oneDNN would keep a kernel for every shape of batch. Those fragment the heap, so memory would grow with the rows.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
     pipe = load_pipeline(args)
     if pipe.guard is None and not args.no_guard:
         print("safemanifold: warning: this model has no guard, so no rewrite is checked.", file=sys.stderr)
