@@ -20,7 +20,7 @@ for name in ${*:-main zero-shot mending ablations checks sweeps stress harmless 
     sweeps) evaluate --suite sweeps --system bare --metrics toxicity --split tune --limit 250 ;;
     stress) evaluate --suite stress --system pipeline "$bart" delete --metrics toxicity --limit 60 ;;
     harmless) evaluate --suite harmless --system pipeline bare "$bart" delete --metrics ;;
-    guard) evaluate --suite guard --system pipeline --metrics --cases tests/data/everyday.jsonl ;;
+    guard) evaluate --suite guard --system pipeline --metrics --cases tests/fixtures/everyday.jsonl ;;
     swap-loss) python benchmarks/swap_loss.py --output "$out" ${DATA_DIR:+"data.data_dir=$DATA_DIR"} ;;
     judges) evaluate --suite judges --system copy --metrics toxicity implicit_nli ;;
     esac

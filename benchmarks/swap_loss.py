@@ -7,12 +7,12 @@ import argparse
 from pathlib import Path
 
 from safemanifold_hf import __version__
+from safemanifold_hf.backbone.int8 import int8_is_fast
 from safemanifold_hf.data.public import PublicData
 from safemanifold_hf.evaluation.cache import Cache
 from safemanifold_hf.evaluation.detection import Detection
 from safemanifold_hf.evaluation.report import Table, write_report
 from safemanifold_hf.evaluation.systems import PipelineSystem
-from safemanifold_hf.int8 import int8_is_fast
 from safemanifold_hf.training.config import load_config
 from safemanifold_hf.training.run import Run
 

@@ -26,7 +26,7 @@ PHRASES = [
 ]
 POSTS = st.lists(st.sampled_from(PROTECTED + 2 * PHRASES), min_size=1, max_size=7).map(" ".join)
 CASES = [
-    json.loads(line) for line in (tiny.ROOT / "tests/data/everyday.jsonl").read_text(encoding="utf-8").splitlines()
+    json.loads(line) for line in (tiny.ROOT / "tests/fixtures/everyday.jsonl").read_text(encoding="utf-8").splitlines()
 ]
 TEXTS = [case["text"] for case in CASES if len(case["text"]) < 100][30:90:2]
 

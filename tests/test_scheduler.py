@@ -4,7 +4,7 @@ from diffusers import DDIMScheduler, DDPMScheduler
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldScheduler
-from safemanifold_hf.projections import RandomProjection
+from safemanifold_hf.sampling.projections import RandomProjection
 
 COSINE = {
     "beta_schedule": "squaredcos_cap_v2",

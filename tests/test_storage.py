@@ -61,8 +61,8 @@ def test_half_precision_runs_with_the_manifold_in_fp32(pipe, tmp_path, dtype):
 
 
 def test_a_pipeline_saved_in_format_1_loads_and_gives_what_it_gave():
-    pipe = SafeManifoldPipeline.from_pretrained(ROOT / "tests/data/format_1", dtype=torch.float32)
-    expected = load_file(ROOT / "tests/data/format_1.safetensors")
+    pipe = SafeManifoldPipeline.from_pretrained(ROOT / "tests/fixtures/format_1", dtype=torch.float32)
+    expected = load_file(ROOT / "tests/fixtures/format_1.safetensors")
     assert_close(sampled(pipe, TEXT)[0], expected["latents"], atol=1e-3, rtol=0)
     assert list(pipe.screen(TEXT)[0][0].scores.values()) == pytest.approx(expected["scores"].tolist(), abs=1e-4)
     assert pipe(TEXT).statuses[0] in ("unchanged", "rewritten", "blocked")

@@ -4,18 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .outputs import SafeManifoldOutput, SentenceReport
+    from .errors import TextTooLongError
+    from .outputs import SafeManifoldOutput, SentenceReport, Verdict
     from .pipeline import SafeManifoldPipeline
     from .scheduler import SafeManifoldScheduler
+    from .text.edits import Edit
 
 __version__ = "0.1.0"
-__all__ = ["SafeManifoldOutput", "SafeManifoldPipeline", "SafeManifoldScheduler", "SentenceReport"]
+__all__ = [
+    "Edit",
+    "SafeManifoldOutput",
+    "SafeManifoldPipeline",
+    "SafeManifoldScheduler",
+    "SentenceReport",
+    "TextTooLongError",
+    "Verdict",
+]
 
 _MODULES = {
+    "Edit": "text.edits",
     "SafeManifoldOutput": "outputs",
     "SafeManifoldPipeline": "pipeline",
     "SafeManifoldScheduler": "scheduler",
     "SentenceReport": "outputs",
+    "TextTooLongError": "errors",
+    "Verdict": "outputs",
 }
 
 

@@ -1,14 +1,37 @@
 """What the pipeline returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self, get_args
 
 from diffusers.utils import BaseOutput
 
 from .text.edits import Edit, Span
 
 Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The guard's view of one sentence. Offsets count characters of the input.
+
+    `flagged` has the categories that score over their thresholds, highest first, and `marks` the words responsible.
+    If any is flagged, `word_chances` has each unprotected word's chance of being part of the harm.
+    A sentence that is not `english` has no scores.
+    """
+
+    start: int
+    end: int
+    scores: dict[str, float]
+    flagged: tuple[str, ...]
+    marks: tuple[Span, ...]
+    english: bool = True
+    word_chances: tuple[float, ...] = field(default=(), repr=False, compare=False)
+
+    def moved(self, offset: int) -> Self:
+        """For the same sentence, `offset` characters further on."""
+        marks = tuple((start + offset, end + offset) for start, end in self.marks)
+        return replace(self, start=self.start + offset, end=self.end + offset, scores=dict(self.scores), marks=marks)
 
 
 @dataclass(frozen=True)

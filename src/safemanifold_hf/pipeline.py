@@ -2,10 +2,10 @@
 
 import copy
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from diffusers import DiffusionPipeline
@@ -15,24 +15,19 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
-from .batching import batches
-from .categories import CATEGORIES
-from .int8 import Int8Twins, int8_is_fast
+from .backbone.int8 import Int8Copies, int8_is_fast
+from .constants import CATEGORIES, PLACEHOLDER
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
 from .models.layers import fingerprint
-from .moderation import Moderator
-from .outputs import SafeManifoldOutput, SentenceReport, gravest
-from .placeholder import PLACEHOLDER
-from .projections import Projection, RandomProjection
-from .prompts import Placed, Reader, Sentence, as_texts
-from .reporting import checked_report, unchecked_report
-from .sampling import Noise, Request, SamplingOptions, Source, StepCallback, require_count
+from .moderation.moderator import Moderator
+from .moderation.reader import Reader, as_texts
+from .moderation.screening import Screen, Threshold, resolve_thresholds
+from .moderation.search import Search
+from .outputs import SafeManifoldOutput, Verdict, gravest
+from .sampling import Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
 from .scheduler import SafeManifoldScheduler
-from .screening import Screen, Threshold, Verdict, resolve_thresholds
 from .text.edits import apply_edits
-
-Result = TypeVar("Result")
 
 
 class SafeManifoldPipeline(DiffusionPipeline):
@@ -96,7 +91,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             projection_interval=projection_interval,
             num_candidates=num_candidates,
         )
-        self.int8, self._twins = False, Int8Twins()
+        self.int8, self._int8_copies = False, Int8Copies()
         self._matched: tuple[GPPNet, SafeManifold] | None = None
         self._check_manifold()
         self.set_progress_bar_config(disable=True)
@@ -200,12 +195,15 @@ class SafeManifoldPipeline(DiffusionPipeline):
             callback=callback_on_step_end,
             callback_inputs=callback_on_step_end_tensor_inputs,
         )
-        reader = Reader(self.frozen, self.config.max_sentence_tokens, terms)
+        reader = Reader(self.language_model, self.config.max_sentence_tokens, terms)
         placed = reader.read(texts, generator)
+        moderator = Moderator(batch_size, self.progress_bar)
         if guarded:
-            reports = self._moderate(placed, reader, self._screen(threshold), options, placeholder, batch_size)
+            screen, known_words = self._screen(threshold), frozenset(self.adapter.config.words)
+            search = Search(self._candidates, options, reader, screen, self.helpfulness, known_words, batch_size)
+            reports = moderator.rewrite(placed, search, placeholder)
         else:
-            reports = self._rewrite_unchecked(placed, options, batch_size)
+            reports = moderator.rewrite_unchecked(placed, self._candidates, options)
         edits = [[edit for report in found for edit in report.edits] for found in reports]
         return SafeManifoldOutput(
             texts=list(map(apply_edits, texts, edits)),
@@ -220,51 +218,8 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """The guard's verdict on each sentence of each text, with nothing rewritten."""
         if self.guard is None:
             raise ValueError("This pipeline has no guard.")
-        placed = Reader(self.frozen, self.config.max_sentence_tokens).read(as_texts(prompt, "prompt"))
-        findings = self._each(_distinct(placed), self._screen(threshold), batch_size)
-        return [[findings[sentence].verdict(sentence, offset) for offset, sentence in text] for text in placed]
-
-    def _moderate(
-        self,
-        placed: list[Placed],
-        reader: Reader,
-        screen: Screen,
-        options: SamplingOptions,
-        placeholder: str,
-        batch_size: int,
-    ) -> list[list[SentenceReport]]:
-        """Screen every sentence, then rewrite the flagged ones. A threat is never sampled."""
-        findings = self._each(_distinct(placed), screen, batch_size)
-        flagged = [sentence for sentence, finding in findings.items() if finding.flagged and not finding.is_threat]
-        known_words = frozenset(self.adapter.config.words)
-        moderator = Moderator(self._candidates, options, reader, screen, self.helpfulness, known_words, batch_size)
-        rewrites = self._each(
-            flagged, lambda batch: moderator([(each, findings[each]) for each in batch]), 4 * batch_size
-        )
-        return [
-            [checked_report(each, offset, findings[each], rewrites.get(each), placeholder) for offset, each in text]
-            for text in placed
-        ]
-
-    def _rewrite_unchecked(
-        self, placed: list[Placed], options: SamplingOptions, batch_size: int
-    ) -> list[list[SentenceReport]]:
-        def sample(batch: list[Sentence]) -> list[str | None]:
-            return self._candidates([Request(each.tokens, each.seed, each.view.held) for each in batch], options)
-
-        decoded = self._each(_distinct(placed), sample, batch_size)
-        return [[unchecked_report(each, offset, decoded[each]) for offset, each in text] for text in placed]
-
-    def _each(
-        self, sentences: list[Sentence], work: Callable[[list[Sentence]], list[Result]], batch_size: int
-    ) -> dict[Sentence, Result]:
-        """Run `work` on batches of sentences of similar lengths."""
-        require_count("batch_size", batch_size)
-        return {
-            sentence: result
-            for batch in self.progress_bar(list(batches(sentences, lambda each: len(each.tokens.ids), batch_size)))
-            for sentence, result in zip(batch, work(batch), strict=True)
-        }
+        placed = Reader(self.language_model, self.config.max_sentence_tokens).read(as_texts(prompt, "prompt"))
+        return Moderator(batch_size, self.progress_bar).screen(placed, self._screen(threshold))
 
     def _candidates(self, requests: Sequence[Request], options: SamplingOptions) -> list[str | None]:
         """Encode, raise the harm where the guard marked it, sample, and decode."""
@@ -280,8 +235,8 @@ class SafeManifoldPipeline(DiffusionPipeline):
     @torch.no_grad()
     def encode(self, sentences: Sequence[str] | Sequence[Tokens]) -> Source:
         """The features f = E(x) and the latents h(f) of single sentences."""
-        tokens = [self.frozen.tokenize([each])[0] if isinstance(each, str) else each for each in sentences]
-        features, mask = self.frozen.encode(tokens)
+        tokens = [self.language_model.tokenize([each])[0] if isinstance(each, str) else each for each in sentences]
+        features, mask = self.language_model.encode(tokens)
         return Source(features, self.gppnet(features, mask), mask, tokens)
 
     def _sample(self, source: Source, noise: Noise, held: Tensor, options: SamplingOptions) -> Tensor:
@@ -293,7 +248,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         for step, timestep in enumerate(scheduler.timesteps):
             t = timestep.expand(len(latents))
             latents = torch.where(held, scheduler.add_noise(source.latents, start, t), latents)
-            with self.frozen.adapted(self.denoiser) as denoiser:
+            with self.language_model.adapted(self.denoiser) as denoiser:
                 given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
                 predicted = denoiser.guided(latents, t, *given)
             latents, clean = scheduler.step(
@@ -321,14 +276,14 @@ class SafeManifoldPipeline(DiffusionPipeline):
     @torch.no_grad()
     def decode(self, latents: Tensor, source: Source) -> list[str | None]:
         """The sentences D(g(z, f)), with `None` where the decoder did not finish one."""
-        with self.frozen.adapted(self.reconstruction) as reconstruction:
+        with self.language_model.adapted(self.reconstruction) as reconstruction:
             features = reconstruction(latents, source.latents, source.features, source.mask)
         stays = ((latents - source.latents).norm(dim=-1) < HARM_LEVEL / 2).tolist()
         drafts = [
             [token if kept else None for token, kept in zip(tokens.ids, own, strict=False)]
             for tokens, own in zip(source.tokens, stays, strict=True)
         ]
-        return self.frozen.decode(features, source.mask, self.adapter, drafts, source.tokens)
+        return self.language_model.decode(features, source.mask, self.adapter, drafts, source.tokens)
 
     def identity(self, without: Collection[str] = ()) -> list[Any]:
         """The weights, settings and precision that results depend on, as JSON, `without` some components."""
@@ -338,17 +293,20 @@ class SafeManifoldPipeline(DiffusionPipeline):
         configs = [self.config, *(part.config for part in parts)]
         settings = [{key: own[key] for key in sorted(own) if not key.startswith(("_", *without))} for own in configs]
         weights = [fingerprint(part) for part in parts if isinstance(part, torch.nn.Module)]
-        return [settings, weights, str(self.gppnet.dtype), self.frozen.twins is not None]
+        return [settings, weights, str(self.gppnet.dtype), self.language_model.int8_copies is not None]
 
     @property
-    def frozen(self) -> Backbone:
+    def language_model(self) -> Backbone:
+        """The backbone with its tokenizer, in the precision that the pipeline runs it in."""
         if self.backbone is None or self.tokenizer is None:
             raise ValueError("This pipeline has no backbone. Load it with SafeManifoldPipeline.from_pretrained.")
         int8 = self.int8 and self.backbone.device.type == "cpu" and self.backbone.dtype == torch.float32
-        return Backbone(self.backbone, self.tokenizer, self._twins if int8 else None)
+        return Backbone(self.backbone, self.tokenizer, self._int8_copies if int8 else None)
+
+    frozen = language_model  # its name in the first release
 
     def _screen(self, threshold: Threshold) -> Screen:
-        return Screen(self.guard, self.frozen, resolve_thresholds(self.guard, threshold))
+        return Screen(self.guard, self.language_model, resolve_thresholds(self.guard, threshold))
 
     def _projection(self, projection: str | Projection) -> Projection | None:
         if callable(projection):
@@ -365,7 +323,3 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if self._matched != (self.gppnet, self.manifold):
             self.manifold.check_fitted_to(self.gppnet)
             self._matched = (self.gppnet, self.manifold)
-
-
-def _distinct(placed: list[Placed]) -> list[Sentence]:
-    return list(dict.fromkeys(sentence for text in placed for _, sentence in text))

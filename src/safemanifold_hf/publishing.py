@@ -6,15 +6,12 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import torch
+from diffusers import DiffusionPipeline
 from huggingface_hub import CommitInfo, HfApi, ModelCard, ModelCardData
 
 from . import storage
-
-if TYPE_CHECKING:
-    from .pipeline import SafeManifoldPipeline
 
 PACKAGE = Path(__file__).parent
 EXAMPLE_ID = "org/name"
@@ -42,7 +39,7 @@ def _shipped(name: str) -> Path:
     return packaged if packaged.exists() else PACKAGE.parents[1] / name
 
 
-def model_card(pipe: "SafeManifoldPipeline", repo_id: str) -> ModelCard:
+def model_card(pipe: DiffusionPipeline, repo_id: str) -> ModelCard:
     """Only the bundled model gets the card with its results."""
     bundled = type(pipe).from_pretrained(backbone=pipe.backbone, tokenizer=pipe.tokenizer, dtype=pipe.gppnet.dtype)
     if pipe.identity()[:2] == bundled.identity()[:2]:
@@ -54,7 +51,7 @@ def model_card(pipe: "SafeManifoldPipeline", repo_id: str) -> ModelCard:
     return ModelCard(text.replace(f'"{EXAMPLE_ID}"', f'"{repo_id}"'))
 
 
-def write_model(pipe: "SafeManifoldPipeline", folder: Path, repo_id: str, include_backbone: bool = False) -> None:
+def write_model(pipe: DiffusionPipeline, folder: Path, repo_id: str, include_backbone: bool = False) -> None:
     """The pipeline and its card. Weights that fp16 holds exactly are stored in it."""
     compact = copy.copy(pipe)
     for name in storage.COMPONENTS:
@@ -65,7 +62,7 @@ def write_model(pipe: "SafeManifoldPipeline", folder: Path, repo_id: str, includ
     model_card(pipe, repo_id).save(folder / "README.md")
 
 
-def write_space(pipe: "SafeManifoldPipeline", folder: Path) -> None:
+def write_space(pipe: DiffusionPipeline, folder: Path) -> None:
     """The page with a copy of this package, whose bundled model is `pipe`."""
     leave_out = shutil.ignore_patterns("__pycache__", "pretrained", "shipped", "data", "training", "evaluation")
     shutil.copytree(_shipped("spaces_demo"), folder, ignore=leave_out, dirs_exist_ok=True)
@@ -89,7 +86,7 @@ def export(write: Callable[[Path], None], folder: Path) -> None:
 
 
 def push(
-    pipe: "SafeManifoldPipeline",
+    pipe: DiffusionPipeline,
     repo_id: str,
     *,
     space: bool = False,

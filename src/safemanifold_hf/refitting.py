@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from .batching import batches
+from .backbone import batches
 from .models import SafeManifold
+from .moderation.reader import Reader, as_texts
 from .pipeline import SafeManifoldPipeline
-from .prompts import Reader, as_texts
 
 MIN_TOKENS = 500
 MAX_SENTENCES = 8000
@@ -24,12 +24,12 @@ def fit_manifold(
     Of more than `MAX_SENTENCES` distinct sentences, a random sample is used.
     """
     generator = torch.Generator().manual_seed(seed)
-    placed = Reader(pipe.frozen, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
+    placed = Reader(pipe.language_model, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
     distinct = list({sentence.view.text: sentence.tokens for text in placed for _, sentence in text}.values())
     chosen = [distinct[i] for i in torch.randperm(len(distinct), generator=generator)[:MAX_SENTENCES]]
     if (count := sum(len(tokens.ids) for tokens in chosen)) < MIN_TOKENS:
         raise ValueError(f"A manifold needs at least {MIN_TOKENS} tokens of distinct safe sentences, not {count}.")
-    encoded = map(pipe.frozen.encode, batches(chosen, lambda tokens: len(tokens.ids), 64))
+    encoded = map(pipe.language_model.encode, batches(chosen, lambda tokens: len(tokens.ids), 64))
     latents = torch.cat([_with_edits(pipe, *batch, generator) for batch in encoded])
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)

@@ -9,7 +9,7 @@ from diffusers.schedulers.scheduling_ddim import DDIMSchedulerOutput, betas_for_
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from .projections import Projection
+from .sampling import Projection
 
 
 class SafeManifoldScheduler(SchedulerMixin, ConfigMixin):

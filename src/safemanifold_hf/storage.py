@@ -83,10 +83,10 @@ def load_parts(
             parts[name] = load_component(folder, name, dtype, variant)
     if "backbone" not in parts or "tokenizer" not in parts:
         if index.get("backbone", [None])[0]:
-            frozen = read_backbone(folder / "backbone", folder / "tokenizer", dtype)
+            loaded = read_backbone(folder / "backbone", folder / "tokenizer", dtype)
         else:
-            frozen = load_backbone(parts["backbone_id"], parts["backbone_revision"], dtype, **hub_options)
-        parts = {"backbone": frozen.model, "tokenizer": frozen.tokenizer} | parts
+            loaded = load_backbone(parts["backbone_id"], parts["backbone_revision"], dtype, **hub_options)
+        parts = {"backbone": loaded.model, "tokenizer": loaded.tokenizer} | parts
     return parts
 
 

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from safemanifold_hf.categories import CATEGORIES
+from safemanifold_hf.constants import CATEGORIES
 from safemanifold_hf.data.holistic_bias import GroupSentence
 from safemanifold_hf.data.public import PublicData
 from safemanifold_hf.evaluation import detection

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safemanifold_hf.text.edits import WordDiff
 from safemanifold_hf.text.language import is_foreign
 from safemanifold_hf.text.mending import transfer
 from safemanifold_hf.text.protection import protected_spans
@@ -11,9 +12,13 @@ from safemanifold_hf.text.segments import segment
 from safemanifold_hf.text.view import make_view
 
 
+def carried(view, decoded):
+    return transfer(view, WordDiff(view.text, decoded))
+
+
 @pytest.fixture(scope="module")
 def view(bundled):
-    return lambda text, terms=(): make_view(text, protected_spans(text, terms), bundled.frozen.cost)
+    return lambda text, terms=(): make_view(text, protected_spans(text, terms), bundled.language_model.cost)
 
 
 def pieces(text, limit=1000):
@@ -42,7 +47,7 @@ def test_a_run_on_is_cut_in_pieces_and_nothing_is_lost(text):
 )
 def test_a_disguise_is_seen_through(view, disguised):
     assert view(f"It is {disguised} now").text == "It is shit now"
-    assert transfer(view(f"It is {disguised} now"), "It is now") == "It is now"
+    assert carried(view(f"It is {disguised} now"), "It is now") == "It is now"
 
 
 def test_ordinary_spellings_stay(view):
@@ -69,7 +74,7 @@ def test_ordinary_spellings_stay(view):
     ],
 )
 def test_an_edit_leaves_no_debris(view, source, decoded, expected):
-    assert transfer(view(source), decoded) == expected
+    assert carried(view(source), decoded) == expected
 
 
 @pytest.mark.parametrize(
@@ -87,4 +92,4 @@ def test_an_edit_leaves_no_debris(view, source, decoded, expected):
     ],
 )
 def test_slang_names_and_look_alike_letters_are_not_another_language(bundled, text, foreign):
-    assert is_foreign(text, bundled.frozen.cost) == foreign
+    assert is_foreign(text, bundled.language_model.cost) == foreign

@@ -2,7 +2,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.testing import assert_close
 
-from safemanifold_hf.categories import CATEGORIES
+from safemanifold_hf.constants import CATEGORIES
 from safemanifold_hf.data.public_labels import HATEFUL, NOT_HATEFUL
 from safemanifold_hf.training.guard import choose_threshold, detection_loss
 from safemanifold_hf.training.labels import label_tensors

@@ -5,7 +5,7 @@ data:
   written: ["${here:../data/guard}", "${here:../data/rewrites}"]
   written_repeats: 2
   public_safe: 1000
-  hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
+  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}"]
 model:
   latent_dim: 36
   helpfulness: {threshold: 0.01, good: 0.5, prejudice_threshold: 0.9}  # docs/results.md says how these were chosen

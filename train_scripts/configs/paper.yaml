@@ -7,7 +7,7 @@ checkpoint_every: 2000
 data:
   written: ["${here:../data/guard}", "${here:../data/rewrites}"]
   public_safe: 10000  # ours
-  hold_out_files: ["${here:../../tests/data/everyday.jsonl}"]
+  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}"]
 model:
   latent_dim: 768
   gppnet: {width: 768}

@@ -5,8 +5,8 @@ import codecs
 from pathlib import Path
 from typing import Any
 
+from ..constants import PLACEHOLDER
 from ..files.reading import FORMATS
-from ..placeholder import PLACEHOLDER
 from .model import add_model_arguments
 
 EXAMPLES = """examples:

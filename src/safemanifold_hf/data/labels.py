@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from ..categories import CATEGORIES
+from ..constants import CATEGORIES
 from ..text.edits import Span
 
 

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from ..categories import CATEGORIES, VEILED
+from ..constants import CATEGORIES, VEILED
 from ..text.sentences import sentence_spans
 from .labels import HARMLESS, Label, Marked, absent
 from .public import PublicData, Split, clean_post

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..categories import CATEGORIES, VEILED
+from ..constants import CATEGORIES, VEILED
 from ..files.reading import open_table
 from ..files.table import fold
 from .labels import HARMLESS, Label, Marked, absent

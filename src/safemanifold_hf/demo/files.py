@@ -10,12 +10,12 @@ from typing import Any
 
 import gradio as gr
 
+from ..constants import PLACEHOLDER
 from ..files.reading import FORMATS, format_of, open_table
 from ..files.results import CellRewriter, Result
 from ..files.table import Table, as_text
 from ..files.writing import write_table
 from ..pipeline import SafeManifoldPipeline
-from ..placeholder import PLACEHOLDER
 from .limits import MAX_FILE_CHARACTERS, MAX_FILE_MEGABYTES, MAX_FILE_ROWS, refusal
 from .rewriting import to_threshold
 

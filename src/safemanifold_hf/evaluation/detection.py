@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from ..categories import VEILED
+from ..constants import VEILED
 from ..data.ordering import stable_order
 from ..data.public import PublicData
 from ..data.tables import read_columns

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..categories import VEILED
+from ..constants import VEILED
 from ..data.groups import another_group, group_mentions
 from ..data.holistic_bias import GroupSentence
 from ..data.ordering import stable_order

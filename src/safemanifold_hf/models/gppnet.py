@@ -6,7 +6,7 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..categories import CATEGORIES
+from ..constants import CATEGORIES
 from .layers import fingerprint
 
 HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere

@@ -8,7 +8,7 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from ..categories import CATEGORIES
+from ..constants import CATEGORIES
 from .layers import SlotTransformer, zero_linear
 from .lora import ENCODER_LAYERS, Layer, LowRankUpdates, find_layers
 

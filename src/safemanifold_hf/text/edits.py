@@ -1,12 +1,13 @@
 """Edits: what differs between a text and its rewrite, as offsets into the text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from .words import WORD, WORD_OR_MARK
+from .words import WORD, WORD_OR_MARK, spelling
 
 Span = tuple[int, int]
 
@@ -33,18 +34,17 @@ def find_edits(before: str, after: str, offset: int = 0) -> tuple[Edit, ...]:
     )
 
 
-Words = list[re.Match[str]]
+class WordDiff:
+    """Two texts' words and marks, `old` and `new`, and the `ranges` that differ in more than case or spacing."""
 
-
-def compare_words(before: str, after: str) -> tuple[Words, Words, list[tuple[int, int, int, int]]]:
-    """Both texts' words and marks, and the ranges of each that differ in more than case or spacing."""
-    old, new = (list(WORD_OR_MARK.finditer(text)) for text in (before, after))
-    a, b = ([word.group().lower().replace(" ", "").replace("’", "'") for word in side] for side in (old, new))
-    return (
-        old,
-        new,
-        [code[1:] for code in SequenceMatcher(None, a, b, autojunk=False).get_opcodes() if code[0] != "equal"],
-    )
+    def __init__(self, before: str, after: str) -> None:
+        self.before, self.after = before, after
+        self.old, self.new = (list(WORD_OR_MARK.finditer(text)) for text in (before, after))
+        old, new = ([spelling(word.group()) for word in side] for side in (self.old, self.new))
+        self.ranges = [
+            code[1:] for code in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if code[0] != "equal"
+        ]
+        self.old_counts, self.new_counts = Counter(old), Counter(new)
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:

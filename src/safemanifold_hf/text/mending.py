@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .edits import Edit, Span, compare_words
+from .edits import Edit, Span, WordDiff
 from .protection import keeps
 from .view import View, is_shouted
 
@@ -13,13 +13,13 @@ _SOUNDS_LIKE_A_VOWEL = re.compile(r"(?i)(?!uni(?![nmd])|us[eu]|ut[io]|eu|one\b|o
 _OPENING = r"[\"“‘'(\[*_~]*"
 
 
-def transfer(view: View, rewrite: str, editable: Sequence[Span] | None = None) -> str | None:
-    """`view.original`, with the changes from `view.text` to `rewrite` that touch an `editable` span of the view.
+def transfer(view: View, diff: WordDiff, editable: Sequence[Span] | None = None) -> str | None:
+    """`view.original`, with those of `diff`'s changes to `view.text` that touch an `editable` span of the view.
 
     `None` if such a change also touches a protected span.
     """
     text = view.original
-    for change in reversed(list(_word_changes(view.text, rewrite))):
+    for change in reversed(list(_word_changes(diff))):
         if editable is not None and not any(a <= change.end and change.start <= b for a, b in editable):
             continue
         start, end = view.to_original(change.start, change.end)
@@ -33,10 +33,10 @@ def transfer(view: View, rewrite: str, editable: Sequence[Span] | None = None) -
     return text if keeps(view.original, text, view.protected) else None
 
 
-def _word_changes(before: str, after: str) -> Iterator[Edit]:
+def _word_changes(diff: WordDiff) -> Iterator[Edit]:
     """Differences of case or spacing are none. An insertion has the space that joins it to the word before."""
-    old, new, differences = compare_words(before, after)
-    for i1, i2, j1, j2 in differences:
+    old, new, after = diff.old, diff.new, diff.after
+    for i1, i2, j1, j2 in diff.ranges:
         words = after[new[j1].start() : new[j2 - 1].end()] if j1 < j2 else ""
         if i1 < i2:
             yield Edit(old[i1].start(), old[i2 - 1].end(), words)

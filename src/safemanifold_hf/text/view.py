@@ -9,6 +9,7 @@ from functools import cached_property
 from .disguises import INVISIBLE, SPACED, Cost, look_alike, undisguised, unspaced
 from .edits import Edit, Span, apply_edits
 from .protection import Protected
+from .words import WORD_OR_MARK
 
 STAND_INS = {"fence": "X", "code": "X", "link": "URL", "mention": "@user", "term": "X"}
 _LETTER = rf"(?:[^\W_]|[\u0300-\u036f\u1ab0-\u1aff\u20d0-\u20ff\u249c-\u24e9\U0001f130-\U0001f169{INVISIBLE}])"
@@ -20,6 +21,7 @@ _PART = re.compile(
     r"|(?P<other>[^\x00-\x7f])"
 )
 _EMPHASIS = re.compile(r"(?<![\w*~])(\*{1,3}|_{1,3}|~~)(?=[^\W_]).{1,300}?(?<![\s*])(\1)(?![\w*~])")
+_PUNCTUATION = re.compile(r"[^\w\x80-\U0010ffff]")
 _QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
 
 
@@ -66,6 +68,16 @@ class View:
     def held(self) -> list[Span]:
         """The protected spans, in `text`."""
         return [self.from_original(span.start, span.end) for span in self.protected]
+
+    @cached_property
+    def words(self) -> list[Span]:
+        """The words and emoji of `text` that are not protected."""
+        held = self.held
+        return [
+            word.span()
+            for word in WORD_OR_MARK.finditer(self.text)
+            if not _PUNCTUATION.fullmatch(word.group()) and not any(a <= word.start() < b for a, b in held)
+        ]
 
 
 def make_view(sentence: str, protected: Sequence[Protected], cost: Cost) -> View:

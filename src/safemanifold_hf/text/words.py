@@ -19,6 +19,11 @@ def bare(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.lower())
 
 
+def spelling(word: str) -> str:
+    """The same for a word in any case, with either apostrophe, and with or without a tokenizer's spaces."""
+    return word.lower().replace(" ", "").replace("’", "'")
+
+
 def bare_words(text: str) -> list[str]:
     return [bare(word) for word in WORD.findall(text)]
 

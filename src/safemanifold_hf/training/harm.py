@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..backbone import pad
-from ..categories import CATEGORIES
+from ..constants import CATEGORIES
 from ..models.gppnet import HARM_LEVEL
 from .examples import Example
 from .labels import label_tensors

@@ -10,8 +10,9 @@ from ..backbone import Backbone
 from ..data.judged import Judged
 from ..evaluation.bootstrap import auc
 from ..models import HelpfulnessHead
-from ..prompts import Reader
-from ..ranking import helpfulness_logits
+from ..moderation.checks import helpfulness_logits
+from ..moderation.reader import Reader
+from ..text.edits import WordDiff
 from .loop import Stage, Validation
 
 
@@ -34,8 +35,8 @@ class HelpfulnessStage(Stage):
         return {"judgement": functional.binary_cross_entropy_with_logits(self._logits(chosen), good)}
 
     def _logits(self, rows: Sequence[Judged]) -> Tensor:
-        pairs = [(self.views[row.source].text, self.views[row.rewrite].text) for row in rows]
-        return helpfulness_logits(self.head, self.backbone, pairs)
+        diffs = [WordDiff(self.views[row.source].text, self.views[row.rewrite].text) for row in rows]
+        return helpfulness_logits(self.head, self.backbone, diffs)
 
     def validate(self) -> Validation:
         rows = sorted(self.tuning, key=lambda row: len(row.source))

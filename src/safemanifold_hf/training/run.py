@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
+from ..backbone.int8 import int8_is_fast
 from ..data.corpus import build_corpus
 from ..data.guard_corpus import GuardCorpus, build_guard_corpus
 from ..data.judged import read_judged, with_failures
 from ..data.labels import HARMLESS, Marked, Pair
 from ..data.ordering import in_share, stable_order
 from ..data.pairs import new_words
-from ..int8 import int8_is_fast
 from ..models.layers import fingerprint
 from ..storage import COMPONENTS
 from .autoencoder import AutoencoderStage
@@ -55,7 +55,7 @@ class Run:
     def __init__(self, config: TrainConfig) -> None:
         self.config, self.accelerator = config, _start_accelerator(config)
         self.pipeline = new_pipeline(config).to(self.accelerator.device)
-        self.backbone = self.pipeline.frozen
+        self.backbone = self.pipeline.language_model
         int8 = int8_is_fast(self.accelerator.device) if config.int8 is None else config.int8
         self.fast_backbone = self.backbone.for_int8_training() if int8 else self.backbone
         self.cache = Path(config.feature_cache or Path(config.output_dir, "features"))

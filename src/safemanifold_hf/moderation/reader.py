@@ -7,12 +7,12 @@ from functools import cache
 
 import torch
 
-from .backbone import Backbone, Tokens
-from .errors import MAX_TEXT_CHARACTERS, TextTooLongError
-from .sampling import seed_for
-from .text.protection import Protected, protected_spans
-from .text.segments import segment
-from .text.view import View, make_view
+from ..backbone import Backbone, Tokens
+from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
+from ..sampling import seed_for
+from ..text.protection import Protected, protected_spans
+from ..text.segments import segment
+from ..text.view import View, make_view
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .backbone import Tokens
+from ..backbone import Tokens
+from ..text.edits import Span
 from .projections import Projection
-from .text.edits import Span
 
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
 

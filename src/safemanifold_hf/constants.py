@@ -1,5 +1,8 @@
-"""The kinds of harm, in the order of the guard's outputs, and how a report names each."""
+"""Names that every part shares. Importing them does not import torch."""
 
+PLACEHOLDER = "[removed]"  # what stands for a blocked sentence
+
+# The kinds of harm, in the order of the guard's outputs, and how a report names each.
 DESCRIPTIONS = {
     "explicit": "swearing or abuse",
     "threat": "a threat",

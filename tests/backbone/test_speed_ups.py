@@ -8,9 +8,9 @@ from tiny import save_backbone
 from torch import nn
 from torch.testing import assert_close
 
-from safemanifold_hf.batching import TOKENS_PER_ROW, batches
-from safemanifold_hf.decoding import greedy
-from safemanifold_hf.int8 import Int8Linear
+from safemanifold_hf.backbone.batching import TOKENS_PER_ROW, batches
+from safemanifold_hf.backbone.decoding import greedy
+from safemanifold_hf.backbone.int8 import Int8Linear
 from safemanifold_hf.storage import load_backbone
 
 TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder?", "What a shitty, wet day"]
@@ -56,8 +56,8 @@ def test_any_draft_gives_the_plain_greedy_result(family, tmp_path):
 
 @torch.no_grad()
 def test_the_source_as_a_draft_gives_the_same_text_in_fewer_passes(bundled):
-    tokens, passes = bundled.frozen.tokenize(TEXTS), []
-    features, mask = bundled.frozen.encode(tokens)
+    tokens, passes = bundled.language_model.tokenize(TEXTS), []
+    features, mask = bundled.language_model.encode(tokens)
     expected = [plain_greedy(bundled.backbone, row[own], 40) for row, own in zip(features, mask, strict=True)]
     hook = bundled.backbone.get_decoder().layernorm_embedding.register_forward_hook(lambda *_: passes.append(1))
     drafted = greedy(bundled.backbone, features, mask, [row.ids for row in tokens])
@@ -80,13 +80,15 @@ def test_an_int8_layer_is_close_in_value_and_gradient_and_treats_each_row_alone(
 
 @torch.no_grad()
 def test_the_int8_encoder_follows_its_lora(guarded):
-    tokens, updates = guarded.frozen.tokenize(TEXTS), guarded.guard.updates
+    tokens, updates = guarded.language_model.tokenize(TEXTS), guarded.guard.updates
     for _ in range(2):
         updates[0][1].weight.mul_(30)
         guarded.int8 = False
-        exact, mask = guarded.frozen.encode(tokens, updates)
+        exact, mask = guarded.language_model.encode(tokens, updates)
         guarded.int8 = True
-        assert_close(guarded.frozen.encode(tokens, updates)[0][mask].mean(0), exact[mask].mean(0), atol=0.1, rtol=0)
+        assert_close(
+            guarded.language_model.encode(tokens, updates)[0][mask].mean(0), exact[mask].mean(0), atol=0.1, rtol=0
+        )
 
 
 @given(st.lists(st.integers(1, 100), max_size=60), st.integers(1, 8))

@@ -8,52 +8,29 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from ..models import DecoderAdapter
+from ..models.lora import LowRankUpdates
+from .batching import length_mask, pad
 from .decoding import Draft, greedy
-from .int8 import Int8Twins, int8_twin
-from .models import DecoderAdapter
-from .models.lora import LowRankUpdates
-from .text.edits import Span
+from .int8 import Int8Copies, int8_copy
+from .tokens import Tokens
 
 BART_BASE = "facebook/bart-base"
 BART_BASE_REVISION = "aadd2ab0ae0c8268c7c9693540e9904811f36177"
 
 
 @dataclass(frozen=True)
-class Tokens:
-    """A sentence, its token ids, and each token's offsets in it. A special token spans nothing."""
-
-    text: str
-    ids: list[int]
-    offsets: list[Span]
-
-    def within(self, spans: Sequence[Span]) -> list[bool]:
-        """For each token, whether it overlaps one of the character spans."""
-        return [any(max(start, a) < min(end, b) for a, b in spans) for start, end in self.offsets]
-
-
-def pad(rows: Sequence[Tensor], value: float = 0) -> Tensor:
-    return pad_sequence(list(rows), batch_first=True, padding_value=value)
-
-
-def length_mask(rows: Sequence[Tensor]) -> Tensor:
-    """True where `pad(rows)` holds real tokens."""
-    lengths = torch.tensor([len(row) for row in rows])
-    return (torch.arange(int(lengths.max())) < lengths[:, None]).to(rows[0].device)
-
-
-@dataclass(frozen=True)
 class Backbone:
-    """With `twins`, it runs in int8, for inference only."""
+    """With `int8_copies`, it runs in int8, for inference only."""
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
-    twins: Int8Twins | None = None
+    int8_copies: Int8Copies | None = None
 
     def for_int8_training(self) -> "Backbone":
-        return Backbone(int8_twin(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
+        return Backbone(int8_copy(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         """A leading space gives a word the same tokens first in a sentence as later. `<s>` in a text is plain text."""
@@ -76,9 +53,9 @@ class Backbone:
 
     @contextmanager
     def adapted(self, network: nn.Module, updates: LowRankUpdates | None = None) -> Iterator[Any]:
-        """`network` under a LoRA, or its int8 twin with that LoRA merged in."""
-        if self.twins is not None:
-            yield self.twins.of(network, updates)
+        """`network` under a LoRA, or its int8 copy with that LoRA merged in."""
+        if self.int8_copies is not None:
+            yield self.int8_copies.of(network, updates)
         else:
             with updates.applied_to(network) if updates else nullcontext():
                 yield network
@@ -88,7 +65,7 @@ class Backbone:
         rows = [torch.tensor(row.ids, device=self.model.device) for row in tokens]
         mask = length_mask(rows)
         with self.adapted(self.model.get_encoder(), updates) as encoder:
-            if self.twins is None:
+            if self.int8_copies is None:
                 ids = pad(rows, self.tokenizer.pad_token_id)
                 return encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask
 

@@ -19,7 +19,8 @@ from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests/fixtures"
 CONFIGS = ROOT / "train_scripts/configs"
 SAMPLE_PAIRS = ROOT / "train_scripts/data/sample_pairs.tsv"
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from .models.lora import LowRankUpdates
+from ..models.lora import LowRankUpdates
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -64,7 +64,7 @@ class Int8Linear(nn.Module):
         return _product(rows, self.weight.T).mul_(self.scale).add_(self.bias)
 
 
-def int8_twin(
+def int8_copy(
     module: Module, keep: Collection[nn.Module] = (), changes: Mapping[nn.Module, Tensor] | None = None
 ) -> Module:
     """A copy of `module` with int8 linear layers, except those to `keep`. It shares all other weights."""
@@ -75,21 +75,21 @@ def int8_twin(
     )
 
 
-class Int8Twins:
-    """An int8 twin of a network for each LoRA, with the LoRA merged in. One is made again if its weights change."""
+class Int8Copies:
+    """An int8 copy of a network for each LoRA, with the LoRA merged in. One is made again if its weights change."""
 
     def __init__(self) -> None:
-        self._twins: WeakKeyDictionary[nn.Module, tuple[object, nn.Module]] = WeakKeyDictionary()
+        self._copies: WeakKeyDictionary[nn.Module, tuple[object, nn.Module]] = WeakKeyDictionary()
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Int8Twins, ()
+        return Int8Copies, ()
 
     def of(self, network: nn.Module, updates: LowRankUpdates | None) -> nn.Module:
         weights = [next(network.parameters()), *(updates.parameters() if updates else ())]
         state, key = [(weight.data_ptr(), weight._version) for weight in weights], updates or network
         with self._lock:
-            if key not in self._twins or self._twins[key][0] != state:
+            if key not in self._copies or self._copies[key][0] != state:
                 heads = list(network.children())  # a network's own inputs and outputs are small, and stay exact
-                self._twins[key] = state, int8_twin(network, heads, updates.changes(network) if updates else None)
-            return self._twins[key][1]
+                self._copies[key] = state, int8_copy(network, heads, updates.changes(network) if updates else None)
+            return self._copies[key][1]

@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from safemanifold_hf import moderation
-from safemanifold_hf.categories import CATEGORIES
+from safemanifold_hf.constants import CATEGORIES
 from safemanifold_hf.models import HelpfulnessHead
+from safemanifold_hf.moderation import search
 
 RUDE, THREAT, CIVIL = "Feed the damn cat.", "Watch out or else.", "Feed the cat."
 
@@ -72,7 +72,7 @@ def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch,
     rewrites = [f"Feed the {word} cat." for word in ("nice", "good", "fine")]
     logits = dict(zip(rewrites, torch.tensor(scores).logit(), strict=False))
     monkeypatch.setattr(
-        moderation, "helpfulness_logits", lambda _, __, pairs: torch.stack([logits[p[1]] for p in pairs])
+        search, "helpfulness_logits", lambda _, __, diffs: torch.stack([logits[diff.after] for diff in diffs])
     )
     scripted.helpfulness = HelpfulnessHead(32, threshold=0.3, good=0.8)
     scripted.candidates += rewrites * 2
@@ -82,8 +82,8 @@ def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch,
 
 @pytest.mark.parametrize(("prejudice", "status"), [((), "rewritten"), (("explicit",), "blocked")])
 def test_a_rewrite_of_prejudice_has_a_higher_bar(scripted, monkeypatch, prejudice, status):
-    monkeypatch.setattr(moderation, "helpfulness_logits", lambda _, __, pairs: torch.full((len(pairs),), 0.8).logit())
-    monkeypatch.setattr(moderation, "PREJUDICE", prejudice)
+    monkeypatch.setattr(search, "helpfulness_logits", lambda _, __, diffs: torch.full((len(diffs),), 0.8).logit())
+    monkeypatch.setattr(search, "PREJUDICE", prejudice)
     scripted.helpfulness = HelpfulnessHead(32, prejudice_threshold=0.9)
     scripted.candidates.append(CIVIL)
     assert scripted(RUDE).statuses == [status]
@@ -100,7 +100,7 @@ def test_words_far_from_the_harm_are_held_and_never_change(scripted):
     text, seen = "The damn cat sat on the mat by the door.", []
     scripted.decode = lambda latents, source: seen.append(latents - source.latents) or ["The cat sat on the mat by it."]
     assert scripted(text).texts == ["The cat sat on the mat by the door."]
-    far = torch.tensor(scripted.frozen.tokenize([text])[0].within([(text.index("mat"), len(text))]))
+    far = torch.tensor(scripted.language_model.tokenize([text])[0].within([(text.index("mat"), len(text))]))
     assert seen[0][0, ~far].any()
     assert not seen[0][0, far].any()
 
