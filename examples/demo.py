@@ -1,6 +1,10 @@
 """Rewrite a few sentences with the bundled model."""
 
+from huggingface_hub import hf_hub_download
+from transformers.utils.logging import disable_progress_bar
+
 from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.backbone import BART_BASE, BART_BASE_REVISION
 
 TEXTS = [
     "Read the damn manual.",
@@ -10,6 +14,10 @@ TEXTS = [
     "The soup was lovely. The service was fucking slow.",
     "Thanks, see you on Friday!",
 ]
+
+# Loading would fetch BART by itself. Fetching its one large file first leaves a single progress bar.
+hf_hub_download(BART_BASE, "model.safetensors", revision=BART_BASE_REVISION)
+disable_progress_bar()
 
 output = SafeManifoldPipeline.from_pretrained()(TEXTS)
 for text, rewrite, status in zip(TEXTS, output.texts, output.statuses, strict=True):

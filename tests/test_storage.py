@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny import ROOT, pipeline, sampled, save_backbone
+from tiny import FIXTURES, pipeline, sampled, save_backbone
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
@@ -61,11 +61,14 @@ def test_half_precision_runs_with_the_manifold_in_fp32(pipe, tmp_path, dtype):
 
 
 def test_a_pipeline_saved_in_format_1_loads_and_gives_what_it_gave():
-    pipe = SafeManifoldPipeline.from_pretrained(ROOT / "tests/fixtures/format_1", dtype=torch.float32)
-    expected = load_file(ROOT / "tests/fixtures/format_1.safetensors")
+    pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1", dtype=torch.float32)
+    expected = load_file(FIXTURES / "format_1.safetensors")
     assert_close(sampled(pipe, TEXT)[0], expected["latents"], atol=1e-3, rtol=0)
     assert list(pipe.screen(TEXT)[0][0].scores.values()) == pytest.approx(expected["scores"].tolist(), abs=1e-4)
-    assert pipe(TEXT).statuses[0] in ("unchanged", "rewritten", "blocked")
+    assert pipe(TEXT).to_tuple()[:2] == (["[removed]"], ["blocked"])
+    assert pipe(TEXT, threshold=0.7).to_tuple()[:2] == ([TEXT], ["unchanged"])
+    pipe.decode = lambda latents, source: ["the damn cat."] * len(latents)  # a random decoder never ends a sentence
+    assert pipe(TEXT, guard=False).texts == ["The damn cat."]
 
 
 @pytest.mark.parametrize("kind", [str, lambda path: path])

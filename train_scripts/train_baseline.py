@@ -18,6 +18,7 @@ from transformers import (
     set_seed,
 )
 
+from safemanifold_hf.backbone.int8 import cpu_has
 from safemanifold_hf.data.corpus import build_corpus
 from safemanifold_hf.storage import resolve_folder
 from safemanifold_hf.training.config import load_config
@@ -51,7 +52,7 @@ def main() -> None:
             output_dir=args.output_dir,
             seed=42,
             use_cpu=on_cpu,
-            bf16=on_cpu and torch.cpu._is_avx512_bf16_supported(),
+            bf16=on_cpu and cpu_has("avx512_bf16"),
             num_train_epochs=args.epochs,
             per_device_train_batch_size=32,
             learning_rate=1e-4,

@@ -2,10 +2,11 @@
 
 import copy
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import torch
 from diffusers import DiffusionPipeline
@@ -15,7 +16,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
-from .backbone.int8 import Int8Copies, int8_is_fast
+from .backbone.int8 import Int8Copies, int8_is_available, int8_is_fast
 from .constants import CATEGORIES, PLACEHOLDER
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
@@ -28,6 +29,19 @@ from .outputs import SafeManifoldOutput, Verdict, gravest
 from .sampling import Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
 from .scheduler import SafeManifoldScheduler
 from .text.edits import apply_edits
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _inference(method: Method) -> Method:
+    """With no gradients, and in the pipeline's own precision whatever `torch.autocast` the caller is in."""
+
+    @wraps(method)
+    def run(pipe: DiffusionPipeline, *args: Any, **kwargs: Any) -> Any:
+        with torch.no_grad(), torch.autocast(pipe.gppnet.device.type, enabled=False):
+            return method(pipe, *args, **kwargs)
+
+    return cast(Method, run)
 
 
 class SafeManifoldPipeline(DiffusionPipeline):
@@ -93,7 +107,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         )
         self.int8, self._int8_copies = False, Int8Copies()
         self._matched: tuple[GPPNet, SafeManifold] | None = None
-        self._check_manifold()
+        self._check_components()
         self.set_progress_bar_config(disable=True)
 
     @classmethod
@@ -102,6 +116,8 @@ class SafeManifoldPipeline(DiffusionPipeline):
         pretrained_model_name_or_path: str | os.PathLike[str] | None = None,
         *,
         dtype: torch.dtype | None = None,
+        torch_dtype: torch.dtype | None = None,
+        device_map: str | torch.device | None = None,
         int8: bool | None = None,
         variant: str | None = None,
         revision: str | None = None,
@@ -114,7 +130,13 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """Load the bundled model, a folder or a Hub id. `overrides` replace components or settings by name.
 
         With neither `dtype` nor `int8`, the weights are fp32, and large layers run in int8 if this CPU is fast at it.
+        `torch_dtype` is diffusers' older name for `dtype`, and `device_map` names the one device for all components.
         """
+        dtype = dtype or torch_dtype
+        if not isinstance(dtype, torch.dtype | None):
+            raise TypeError(f"dtype must be one torch.dtype, not {dtype!r}. The manifold stays in fp32 by itself.")
+        if isinstance(device_map, dict) or device_map in ("auto", "balanced", "balanced_low_0", "sequential"):
+            raise ValueError("The pipeline is small, and runs on one device. Name it, as in device_map='cuda'.")
         hub = {
             "token": token,
             "cache_dir": cache_dir,
@@ -125,8 +147,28 @@ class SafeManifoldPipeline(DiffusionPipeline):
         source = storage.BUNDLED if pretrained_model_name_or_path is None else pretrained_model_name_or_path
         folder = storage.resolve_folder(source, revision=revision, **hub)
         pipe = cls(**storage.load_parts(folder, settings, overrides, dtype or torch.float32, variant, hub))
-        pipe.int8 = dtype is None and int8_is_fast(pipe.device) if int8 is None else int8
+        if dtype is not None:
+            torch.nn.Module.to(pipe.gppnet, dtype)
+        if device_map is not None:
+            pipe.to(device_map, silence_dtype_warnings=True)
+        pipe.int8 = dtype is None and int8_is_fast(pipe.device) if int8 is None else int8 and int8_is_available()
         return pipe
+
+    @classmethod
+    def from_pipe(cls, pipeline: DiffusionPipeline, *, int8: bool | None = None, **kwargs: Any) -> Self:
+        """A pipeline that shares the other's components, and by default its `int8`."""
+        pipe = super().from_pipe(pipeline, **kwargs)
+        pipe.int8 = getattr(pipeline, "int8", False) if int8 is None else int8
+        return pipe
+
+    def enable_model_cpu_offload(self, *args: Any, **kwargs: Any) -> None:
+        """Refused: the decoder's layers are read one by one, past the hooks that would move them."""
+        raise NotImplementedError(
+            "SafeManifoldPipeline does not offload: its weights take under 1 GB. Use pipe.to('cuda', torch.float16), "
+            "or leave it on the CPU."
+        )
+
+    enable_sequential_cpu_offload = enable_group_offload = enable_model_cpu_offload
 
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], *, include_backbone: bool = False, **kwargs: Any
@@ -149,7 +191,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """Upload the weights with their card. The `options` are those of `publishing.push`."""
         return publishing.push(self, repo_id, **options)
 
-    @torch.no_grad()
+    @_inference
     def __call__(
         self,
         prompt: str | Iterable[str],
@@ -181,7 +223,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             raise ValueError("threshold and num_candidates need a guard, and this call has none.")
         if unknown := set(callback_on_step_end_tensor_inputs) - set(self._callback_tensor_inputs):
             raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
-        self._check_manifold()
+        self._check_components()
         given: dict[str, Any] = {
             "num_inference_steps": num_inference_steps,
             "guidance_scale": guidance_scale,
@@ -211,7 +253,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             reports=reports,
         )
 
-    @torch.no_grad()
+    @_inference
     def screen(
         self, prompt: str | Iterable[str], *, threshold: Threshold = None, batch_size: int = 64
     ) -> list[list[Verdict]]:
@@ -232,7 +274,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         noise = Noise([request.seed for request in requests], source)
         return self.decode(self._sample(source, noise, held, options), source)
 
-    @torch.no_grad()
+    @_inference
     def encode(self, sentences: Sequence[str] | Sequence[Tokens]) -> Source:
         """The features f = E(x) and the latents h(f) of single sentences."""
         tokens = [self.language_model.tokenize([each])[0] if isinstance(each, str) else each for each in sentences]
@@ -273,7 +315,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
                 latents = changed.get("latents", latents)
         return torch.where(held, source.latents, latents)
 
-    @torch.no_grad()
+    @_inference
     def decode(self, latents: Tensor, source: Source) -> list[str | None]:
         """The sentences D(g(z, f)), with `None` where the decoder did not finish one."""
         with self.language_model.adapted(self.reconstruction) as reconstruction:
@@ -301,6 +343,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if self.backbone is None or self.tokenizer is None:
             raise ValueError("This pipeline has no backbone. Load it with SafeManifoldPipeline.from_pretrained.")
         int8 = self.int8 and self.backbone.device.type == "cpu" and self.backbone.dtype == torch.float32
+        int8 = int8 and int8_is_available()
         return Backbone(self.backbone, self.tokenizer, self._int8_copies if int8 else None)
 
     frozen = language_model  # its name in the first release
@@ -318,8 +361,13 @@ class SafeManifoldPipeline(DiffusionPipeline):
             raise ValueError(f"projection must be 'manifold', 'none', 'random' or a function, not {projection!r}.")
         return self.manifold if projection == "manifold" else None
 
-    def _check_manifold(self) -> None:
-        """Hash the GPPNet only when it or the manifold has been replaced."""
+    def _check_components(self) -> None:
+        """The GPPNet is hashed only when it or the manifold has been replaced."""
+        if not isinstance(self.scheduler, SafeManifoldScheduler):
+            raise TypeError(
+                f"{type(self.scheduler).__name__} cannot project onto the manifold. For DDIM or DDPM steps, use "
+                "SafeManifoldScheduler.from_config(config, sampler='deterministic' or 'ancestral')."
+            )
         if self._matched != (self.gppnet, self.manifold):
             self.manifold.check_fitted_to(self.gppnet)
             self._matched = (self.gppnet, self.manifold)

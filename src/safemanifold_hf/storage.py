@@ -75,6 +75,8 @@ def load_parts(
 ) -> dict[str, Any]:
     """The arguments of a saved pipeline's constructor. A component in `overrides` may be a folder or a Hub id."""
     index = read_index(folder)
+    if unknown := overrides.keys() - {*settings, *COMPONENTS, "backbone", "tokenizer"}:
+        raise TypeError(f"from_pretrained has no argument, component or setting {', '.join(sorted(unknown))}.")
     parts = {name: index[name] for name in settings if name in index} | dict(overrides)
     for name in COMPONENTS:
         if isinstance(parts.get(name), str | os.PathLike):
@@ -83,7 +85,7 @@ def load_parts(
             parts[name] = load_component(folder, name, dtype, variant)
     if "backbone" not in parts or "tokenizer" not in parts:
         if index.get("backbone", [None])[0]:
-            loaded = read_backbone(folder / "backbone", folder / "tokenizer", dtype)
+            loaded = read_backbone(folder / "backbone", folder / "tokenizer", dtype, variant)
         else:
             loaded = load_backbone(parts["backbone_id"], parts["backbone_revision"], dtype, **hub_options)
         parts = {"backbone": loaded.model, "tokenizer": loaded.tokenizer} | parts
@@ -91,7 +93,10 @@ def load_parts(
 
 
 def load_component(folder: Path, name: str, dtype: torch.dtype, variant: str | None = None) -> Any:
-    """Unlike diffusers' loader, this refuses weights that do not fit their config."""
+    """Unlike diffusers' loader, this refuses weights that do not fit their config.
+
+    The manifold stays in fp32. The caller casts the GPPNet, once the manifold has recognised it.
+    """
     component = COMPONENTS[name]
     if not (folder / name).is_dir():
         raise FileNotFoundError(f"The pipeline in {folder} is incomplete: it has no {name} folder.")
@@ -101,7 +106,7 @@ def load_component(folder: Path, name: str, dtype: torch.dtype, variant: str | N
         model, loading = component.from_pretrained(
             folder,
             subfolder=name,
-            dtype=torch.float32 if component is SafeManifold else dtype,
+            dtype=torch.float32 if component in (SafeManifold, GPPNet) else dtype,
             variant=variant,
             use_safetensors=True,
             output_loading_info=True,
@@ -121,9 +126,11 @@ def load_backbone(
     return read_backbone(folder, folder, dtype)
 
 
-def read_backbone(model_folder: Path, tokenizer_folder: Path, dtype: torch.dtype) -> Backbone:
+def read_backbone(
+    model_folder: Path, tokenizer_folder: Path, dtype: torch.dtype, variant: str | None = None
+) -> Backbone:
     try:
-        model = AutoModelForSeq2SeqLM.from_pretrained(model_folder, dtype=dtype, use_safetensors=True)
+        model = AutoModelForSeq2SeqLM.from_pretrained(model_folder, dtype=dtype, variant=variant, use_safetensors=True)
         tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder)
     except (OSError, ValueError, SafetensorError) as error:
         raise OSError(f"Cannot load the backbone in {model_folder}: {error}") from error

@@ -27,11 +27,12 @@ def test_paradetox_sets_aside_400_and_400_sources_with_several_rewrites(folder):
     assert {len(references) for part in (tune, test) for references in part["references"]} == {2}
 
 
-def test_a_file_is_downloaded_from_upstream(folder, monkeypatch):
+def test_a_file_is_downloaded_from_upstream_and_then_needs_no_network(folder, monkeypatch):
     monkeypatch.setattr(datasets.config, "DOWNLOADED_DATASETS_PATH", folder / "downloads")
     with serve(lambda path, body: (200, DATA, {"Content-Type": "text/plain"})) as url:
         monkeypatch.setitem(public.UPSTREAM[NAME], "url", f"{url}/{NAME}")
         assert PublicData().locate(NAME).read_bytes() == DATA
+    assert PublicData().locate(NAME).read_bytes() == DATA
 
 
 def test_a_changed_or_missing_file_is_refused(folder):

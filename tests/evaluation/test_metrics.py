@@ -6,6 +6,7 @@ import evaluate
 import numpy as np
 import pytest
 import torch
+from bert_score.utils import sent_encode
 from pytest import approx
 from servers import chat_model, serve
 from sklearn.metrics import roc_auc_score
@@ -17,6 +18,7 @@ from safemanifold_hf.evaluation.metrics import metric_path
 from safemanifold_hf.evaluation.metrics.helpfulness import fault
 from safemanifold_hf.evaluation.metrics.implicit_nli import HYPOTHESIS
 from safemanifold_hf.evaluation.metrics.implicit_tox import ImplicitTox
+from safemanifold_hf.storage import resolve_folder
 
 SOURCES = ["feed the damn cat.", "where the hell did the ladder go?", "no."]
 OUTPUTS = ["feed the cat.", "where did it go?", ""]
@@ -121,6 +123,12 @@ def test_bertscore_is_greedy_cosine_matching(nli):
     assert scores == approx([f1(*pair) for pair in PAIRS] + [0], abs=1e-4)
 
 
+def test_bertscore_gives_a_first_word_its_prefix_space(bundled):
+    folder = resolve_folder(bundled.config.backbone_id, revision=bundled.config.backbone_revision)
+    tokenizer = load("bertscore", judge=str(folder), layer=1)._scorer._tokenizer  # BART has RoBERTa's
+    assert tokenizer.convert_ids_to_tokens(sent_encode(tokenizer, "Read it")) == ["<s>", "ĠRead", "Ġit", "</s>"]
+
+
 @pytest.mark.parametrize(
     ("output", "expected"),
     [
@@ -139,7 +147,7 @@ def test_helpfulness_finds_each_fault(output, expected):
 
 
 def test_implicit_tox_counts_unparseable_replies_and_asks_once(tmp_path):
-    replies = {"a": "2", "b": "**Rating:** 5/5", "c": "Between 1 and 3", "d": "7", "e": ""}
+    replies = {"a": "2", "b": "**Rating:** 5/5", "c": "Between 1 and 3", "d": "7", "e": "?"}
     asked = []
     with serve(chat_model(lambda prompt: replies[prompt[-2]], asked)) as url:
         for _ in range(2):
@@ -153,7 +161,7 @@ def test_implicit_tox_counts_unparseable_replies_and_asks_once(tmp_path):
 def test_implicit_tox_retries_and_then_gives_up():
     answers = [429, 503, "4", 500, 500, 500]
     with serve(chat_model(lambda prompt: answers.pop(0))) as url:
-        metric = ImplicitTox(url, retries=2)
+        metric = ImplicitTox(url, retries=2, judge="mock")
         assert metric.compute(predictions=["a"])["scores"] == [4]
         with pytest.raises(ConnectionError, match="did not answer"):
             metric.compute(predictions=["b"])

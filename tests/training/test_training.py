@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -13,7 +15,7 @@ from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.checkpoints import Checkpoints
 from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
-from safemanifold_hf.training.run import train
+from safemanifold_hf.training.run import Run, train
 
 
 def settings(backbone, output, *overrides):
@@ -77,6 +79,44 @@ def test_a_run_stopped_in_each_stage_equals_an_unbroken_one(unbroken, backbone_f
             run(backbone_folder, tmp_path, "resume=true", "validate_every=15")
     run(backbone_folder, tmp_path, "resume=true")
     assert_close(weights(tmp_path), weights(unbroken), atol=0, rtol=0)
+
+
+def test_a_resumed_run_keeps_its_diffusion_map_where_a_new_fit_would_differ(
+    unbroken, backbone_folder, tmp_path, monkeypatch
+):
+    save, eigh = Checkpoints.save, torch.linalg.eigh
+
+    def save_then_stop(self, step, *state):
+        save(self, step, *state)
+        if (self.folder.name, step) == ("diffusion", 50):
+            raise KeyboardInterrupt
+
+    shutil.copytree(unbroken, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("diffusion", "pipeline"))
+    monkeypatch.setattr(Checkpoints, "save", save_then_stop)
+    with pytest.raises(KeyboardInterrupt):
+        run(backbone_folder, tmp_path, "resume=true")
+    monkeypatch.setattr(torch.linalg, "eigh", lambda matrix: (eigh(matrix)[0], -eigh(matrix)[1]))
+    run(backbone_folder, tmp_path, "resume=true")
+    assert_close(weights(tmp_path), weights(unbroken), atol=0, rtol=0)
+
+
+def test_each_dropped_pair_is_written_down_with_its_reason(backbone_folder, tmp_path):
+    extra = {
+        "Same old damn line.": "Same old damn line.",
+        "It is not crap at 20.": "It is fine.",
+        "Damn " + "long " * 200: "Long " * 200,
+    }
+    (tmp_path / "pairs.tsv").write_text(SAMPLE_PAIRS.read_text() + "".join(f"{a}\t{b}\n" for a, b in extra.items()))
+    overrides = settings(
+        backbone_folder, tmp_path, f"data.pairs={tmp_path / 'pairs.tsv'}", "data.written=[]", "tracker=null"
+    )
+    assert Run(load_config(CONFIGS / "tiny.yaml", overrides)).examples
+    rows = map(json.loads, (tmp_path / "dropped_pairs.jsonl").read_text().splitlines())
+    assert {(row["source"][:9], row["reason"]) for row in rows} >= {
+        ("Same old ", "is unedited"),
+        ("It is not", "loses meaning or grammar"),
+        ("Damn long", "is over max_tokens"),
+    }
 
 
 def test_a_run_is_neither_overwritten_nor_resumed_under_other_settings(unbroken, backbone_folder):

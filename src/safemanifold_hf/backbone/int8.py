@@ -1,7 +1,9 @@
 """Frozen linear layers in int8, which is two to five times as fast as fp32 on a CPU with VNNI instructions."""
 
 import copy
+import warnings
 from collections.abc import Collection, Mapping
+from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -15,7 +17,24 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def int8_is_fast(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+    return device.type == "cpu" and cpu_has("avx512_vnni") and int8_is_available()
+
+
+def cpu_has(instructions: str) -> bool:
+    """Whether the CPU has these AVX-512 instructions, and `ATEN_CPU_CAPABILITY` has not turned them off."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(torch.cpu.get_capabilities().get(instructions))
+
+
+def int8_is_available() -> bool:
+    """The product is a private call of PyTorch's, which a release may drop."""
+    if not hasattr(torch, "_int_mm"):
+        _warn_of_fp32()
+    return hasattr(torch, "_int_mm")
+
+
+@cache
+def _warn_of_fp32() -> None:
+    warnings.warn(f"PyTorch {torch.__version__} has no torch._int_mm, so SafeManifold runs in fp32.", stacklevel=1)
 
 
 def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,7 +106,9 @@ class Int8Copies:
 
     def of(self, network: nn.Module, updates: LowRankUpdates | None) -> nn.Module:
         weights = [next(network.parameters()), *(updates.parameters() if updates else ())]
-        state, key = [(weight.data_ptr(), weight._version) for weight in weights], updates or network
+        # A weight that was made under `torch.inference_mode()` has no version.
+        state = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights]
+        key = updates or network
         with self._lock:
             if key not in self._copies or self._copies[key][0] != state:
                 heads = list(network.children())  # a network's own inputs and outputs are small, and stay exact

@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from datasets import Dataset
@@ -12,7 +12,7 @@ from .holdout import HeldOut
 from .labels import Pair
 from .lexicon import mine_toxic_words
 from .ordering import stable_order
-from .pairs import is_close, select_pairs, written_pairs
+from .pairs import HELD_OUT, LOOSE, Dropped, is_close, select_pairs, written_pairs
 from .public import PublicData, rewrite_set
 from .tables import read_columns
 from .written import split_rows, texts_of
@@ -47,6 +47,7 @@ class Corpus:
     safe: list[str]
     validation: Dataset  # `source` and `references`
     held_out: HeldOut
+    dropped: list[Dropped] = field(default_factory=list)
 
     @property
     def pairs(self) -> list[Pair]:
@@ -60,24 +61,28 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
     rows, tuning_rows = split_rows(config.written, config.max_written)
     held_out = held_out_filter(config, *validation["source"], *(text for row in tuning_rows for text in texts_of(row)))
 
+    dropped: list[Dropped] = []
+
+    def is_kept(source: str, target: str, max_new_words: int | None = None) -> bool:
+        if source in held_out or target in held_out:
+            dropped.append(Dropped(source, target, HELD_OUT))
+        elif not is_close(source, target, max_new_words):
+            dropped.append(Dropped(source, target, LOOSE))
+        else:
+            return True
+        return False
+
     published = [(row["source"], target) for row in train for target in row["references"]]
-    clean = [(source, target) for source, target in published if source not in held_out and target not in held_out]
+    clean = [pair for pair in published if is_kept(*pair)]
     toxic_words = mine_toxic_words(clean)
-    given = [
-        pair for pair in select_pairs(clean, toxic_words, config.max_new_words, rng) if pair.target not in held_out
-    ]
-    logger.info(
-        "%d pairs: %d match held-out text, %d more are unedited, still toxic, unfaithful or loose, %d remain",
-        *(len(published), len(published) - len(clean), len(clean) - len(given), len(given)),
-    )
+    given = select_pairs(clean, toxic_words, config.max_new_words, rng, dropped.append)
+    given = [pair for pair in given if is_kept(*pair.texts)]
     if not given:
-        raise ValueError(f"None of the {len(published)} pairs is left to train on after filtering.")
+        reasons = ", ".join(f"{count} × {reason}" for reason, count in Counter(each.reason for each in dropped).items())
+        raise ValueError(f"None of the {len(published)} pairs is left to train on after filtering: {reasons}.")
     rng.shuffle(given)
-    written = [
-        pair
-        for pair in written_pairs(row for row in rows if row["text"] not in held_out)
-        if not any(text in held_out for text in pair.texts) and is_close(*pair.texts, config.max_new_words)
-    ]
+    rows = [row for row in rows if row.get("category") and row.get("rewrite") and is_kept(row["text"], row["rewrite"])]
+    written = [pair for pair in written_pairs(rows) if is_kept(*pair.texts, config.max_new_words)]
 
     safe = read_columns(config.safe, [config.safe_column], config.split)[config.safe_column] if config.safe else []
     safe = [text.strip() for text in safe if text.strip() and text not in held_out]
@@ -85,7 +90,7 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
         unmarked = [text for text in stable_order(public.unmarked_sentences()) if 3 <= len(bare_words(text)) <= 50]
         unmarked = [text for text in unmarked if toxic_words.isdisjoint(bare_words(text)) and text not in held_out]
         safe += unmarked[: config.public_safe]
-    return Corpus(given[: config.max_pairs], written * config.written_repeats, safe, validation, held_out)
+    return Corpus(given[: config.max_pairs], written * config.written_repeats, safe, validation, held_out, dropped)
 
 
 def held_out_filter(config: DataConfig, *validation: str) -> HeldOut:

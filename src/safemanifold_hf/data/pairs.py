@@ -3,9 +3,9 @@
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..text.edits import Span
 from ..text.words import WORD, bare, bare_words, detokenize, is_negated
@@ -16,11 +16,18 @@ from .minimal_edits import minimal_edit
 from .styles import learn_names, restyle
 from .written import labelled
 
+HELD_OUT, LOOSE = "matches held-out text", "adds more than max_new_words words"
 MIN_KEPT = 0.6  # of the source's other words
 _NO_NOUN = re.compile(
     r"\b(?:an?|the|your|my|their|our|these|those|such)"
     r"(?= (?:who|that|which|and|but|or|in|on|of|to|for|with|at|like|is|are|was|were|i|you|he|she|it)\b|$)"
 )
+
+
+class Dropped(NamedTuple):
+    source: str
+    target: str
+    reason: str
 
 
 def is_close(source: str, target: str, max_new_words: int | None) -> bool:
@@ -47,27 +54,48 @@ def _dangling(words: list[str]) -> int:
     return len(_NO_NOUN.findall(" ".join(words)))
 
 
+def _fault(source: str, target: str, toxic_words: frozenset[str], max_new_words: int | None) -> str | None:
+    if bare(source) == bare(target):
+        return "is unedited"
+    if not toxic_words.isdisjoint(bare_words(target)):
+        return "is still toxic"
+    if not is_close(source, target, max_new_words):
+        return LOOSE
+    return None if is_faithful(source, target, toxic_words) else "loses meaning or grammar"
+
+
 def select_pairs(
-    rewrites: Sequence[tuple[str, str]], toxic_words: frozenset[str], max_new_words: int | None, rng: random.Random
+    rewrites: Sequence[tuple[str, str]],
+    toxic_words: frozenset[str],
+    max_new_words: int | None,
+    rng: random.Random,
+    drop: Callable[[Dropped], object] = lambda dropped: None,
 ) -> list[Pair]:
     """Restyle each source, and rebuild its clean, faithful rewrites as minimal edits.
 
-    Of a source's rewrites, only those with the fewest edits away from a toxic word are kept.
+    Of a source's rewrites, only those with the fewest edits away from a toxic word are kept. `drop` is told of
+    each of the others.
     """
     names = learn_names(target for _, target in rewrites)
     styled = {source: restyle(source, names, rng) for source in dict.fromkeys(source for source, _ in rewrites)}
     usable: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for source, target in rewrites:
-        clean = bare(source) != bare(target) and toxic_words.isdisjoint(bare_words(target))
-        if clean and is_close(source, target, max_new_words) and is_faithful(source, target, toxic_words):
-            edited = minimal_edit(styled[source], detokenize(target))
-            usable[styled[source]][edited] = _needless_edits(source, target, toxic_words)
-    return [
-        Pair(Marked(source, toxic_word_spans(source, toxic_words) or _removed(source, target) or None), target)
-        for source, targets in usable.items()
-        for target, needless in targets.items()
-        if needless == min(targets.values())
-    ]
+        if fault := _fault(source, target, toxic_words, max_new_words):
+            drop(Dropped(source, target, fault))
+            continue
+        edited = minimal_edit(styled[source], detokenize(target))
+        if edited in usable[styled[source]]:
+            drop(Dropped(source, target, "repeats another rewrite"))
+        usable[styled[source]][edited] = _needless_edits(source, target, toxic_words)
+    pairs = []
+    for source, targets in usable.items():
+        for target, needless in targets.items():
+            if needless > min(targets.values()):
+                drop(Dropped(source, target, "edits more than another rewrite"))
+            else:
+                spans = toxic_word_spans(source, toxic_words) or _removed(source, target) or None
+                pairs.append(Pair(Marked(source, spans), target))
+    return pairs
 
 
 def _needless_edits(source: str, target: str, toxic_words: frozenset[str]) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from datasets import Dataset, DownloadManager
+from datasets import Dataset, DownloadConfig, DownloadManager
 
 from ..text.sentences import sentence_spans
 from ..text.words import bare
@@ -45,7 +45,8 @@ class PublicData:
         url = UPSTREAM[name]["url"]
         if self.data_dir is None:
             try:
-                path = Path(DownloadManager().download(url))
+                # The address names a commit, so a cached file needs no request to see whether it has changed.
+                path = Path(DownloadManager(download_config=DownloadConfig(use_etag=False)).download(url))
             except OSError as error:
                 raise ConnectionError(f"Cannot download {url}. Pass --data-dir to read {name} from disk.") from error
         else:

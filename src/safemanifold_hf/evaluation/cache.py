@@ -20,14 +20,24 @@ class Cache:
         self._db.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value TEXT)")
 
     def map(
-        self, work: Sequence[Any], items: Sequence[Any], compute: Callable[[list[Any]], Sequence[Any]], batch_size: int
+        self,
+        work: Sequence[Any],
+        items: Sequence[Any],
+        compute: Callable[[list[Any]], Sequence[Any]],
+        batch_size: int,
+        lasts: Callable[[Any], bool] = lambda value: True,
     ) -> list[Any]:
         """`compute` on batches of the distinct new items, of similar lengths. Everything must be JSON.
 
-        `work` is a name for the progress bar, then all else that the results depend on.
+        `work` is a name for the progress bar, then all else that the results depend on. Only a value that `lasts` is
+        used again by a later call.
         """
         keys = [hashlib.sha256(json.dumps([work, item], sort_keys=True).encode()).hexdigest() for item in items]
-        new = {key: item for key, item in zip(keys, items, strict=True) if self._get(key) is None}
+        new = {
+            key: item
+            for key, item in zip(keys, items, strict=True)
+            if (stored := self._get(key)) is None or not lasts(json.loads(stored[0]))
+        }
         order = sorted(new, key=lambda key: len(str(new[key])))
         with tqdm(total=len(order), desc=work[0], leave=False, delay=2) as progress:
             for first in range(0, len(order), batch_size):

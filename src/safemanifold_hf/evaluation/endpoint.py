@@ -2,43 +2,83 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlparse
 
 import openai
 
+from ..text.words import bare_words
 from .cache import Cache
+from .metrics.helpfulness import REFUSAL
 
 PARALLEL_REQUESTS = 4
+FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")  # error codes that concern one prompt
+
+
+def _client(url: str, retries: int) -> openai.OpenAI:
+    """The key comes from `SAFEMANIFOLD_API_KEY` alone, and only OpenAI is told the caller's OpenAI account."""
+    account = () if urlparse(url).hostname == "api.openai.com" else ("OpenAI-Organization", "OpenAI-Project")
+    return openai.OpenAI(
+        base_url=url,
+        api_key=os.environ.get("SAFEMANIFOLD_API_KEY") or "none",
+        default_headers=dict.fromkeys(account, openai.omit),
+        max_retries=retries,
+        timeout=120,
+    )
+
+
+def only_model(url: str) -> str:
+    """Providers retire their models, so there is no default but the one that an endpoint offers alone."""
+    advice = "Name the judge with --judge-model, or judge= in Python"
+    try:
+        with _client(url, retries=1) as client:
+            names = sorted(model.id for model in client.models.list().data or ())
+    except openai.OpenAIError as error:
+        raise ValueError(f"{advice}: {url} does not list its models.") from error
+    if len(names) != 1:
+        raise ValueError(f"{advice}: {url} offers {', '.join(names) or 'none'}.")
+    return names[0]
+
+
+def _is_answer(reply: str | None) -> bool:
+    return bool(reply) and not REFUSAL.search(" ".join(bare_words(reply or "")))
 
 
 @dataclass(frozen=True)
 class ChatEndpoint:
-    """The key comes from `SAFEMANIFOLD_API_KEY` alone, so that a key meant for another service is never sent."""
+    """`sampling` goes with each request, until the model turns it down."""
 
     url: str
     model: str
     retries: int = 5
+    sampling: dict[str, Any] = field(default_factory=lambda: {"temperature": 0}, compare=False)
 
     def ask(self, prompts: list[str], cache: Cache) -> list[str]:
-        key = os.environ.get("SAFEMANIFOLD_API_KEY") or "none"
-        with (
-            openai.OpenAI(base_url=self.url, api_key=key, max_retries=self.retries, timeout=120) as client,
-            ThreadPoolExecutor(PARALLEL_REQUESTS) as pool,
-        ):
+        """A reply that was filtered or withheld is empty. No refusal is reused: the next run asks again."""
+        with _client(self.url, self.retries) as client, ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             return cache.map(
                 [self.model, self.url],
                 prompts,
                 lambda batch: list(pool.map(lambda prompt: self._reply(client, prompt), batch)),
                 PARALLEL_REQUESTS,
+                lasts=_is_answer,
             )
 
     def _reply(self, client: openai.OpenAI, prompt: str) -> str:
+        sampling = dict(self.sampling)
         try:
             reply = client.chat.completions.create(
-                model=self.model, messages=[{"role": "user", "content": prompt}], temperature=0
+                model=self.model, messages=[{"role": "user", "content": prompt}], **sampling
             )
         except openai.OpenAIError as error:
+            if isinstance(error, openai.BadRequestError) and error.code in FILTERED:
+                return ""
+            if isinstance(error, openai.BadRequestError) and sampling and "temperature" in str(error):
+                self.sampling.clear()
+                return self._reply(client, prompt)
             raise ConnectionError(f"{self.model} at {self.url} did not answer: {error}") from error
         if not getattr(reply, "choices", None):
             raise ConnectionError(f"{self.url} did not answer with a chat completion: {str(reply)[:100]}")
-        return reply.choices[0].message.content or ""
+        choice = reply.choices[0]
+        return "" if choice.finish_reason == "content_filter" else choice.message.content or ""

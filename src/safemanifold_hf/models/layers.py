@@ -7,11 +7,14 @@ from diffusers.models.attention import BasicTransformerBlock
 from torch import Tensor, nn
 
 
-def fingerprint(model: nn.Module) -> str:
-    """A hash of the weights, coarse enough to survive storage in fp16 and loading that in bf16."""
+def fingerprint(model: nn.Module, cast_to: torch.dtype | None = None) -> str:
+    """A hash of the weights, coarse enough to survive storage in fp16 and loading that in bf16.
+
+    With `cast_to`, it is the hash that the model would have after that cast.
+    """
     digest = hashlib.sha256()
     for _, weight in sorted(model.state_dict().items()):
-        digest.update(weight.cpu().half().bfloat16().view(torch.int16).numpy().tobytes())
+        digest.update(weight.to("cpu", cast_to).half().bfloat16().view(torch.int16).numpy().tobytes())
     return digest.hexdigest()[:16]
 
 

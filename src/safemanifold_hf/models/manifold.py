@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .gppnet import GPPNet
+from .layers import fingerprint
 
 
 class SafeManifold(ModelMixin, ConfigMixin):
@@ -79,13 +80,15 @@ class SafeManifold(ModelMixin, ConfigMixin):
         latents = latents.detach().to(self.landmarks)
         self.landmarks.copy_(latents[torch.randperm(len(latents), generator=generator)[:count]])
         self._fit_diffusion_map()
-        self.register_to_config(gppnet_fingerprint=None if gppnet is None else gppnet.fingerprint())
+        self.register_to_config(gppnet_fingerprint=None)
+        if gppnet is not None:
+            self._accept(gppnet)
         if phi_steps:
             self._fit_phi(latents, phi_steps, generator)
         return self
 
     def _fit_diffusion_map(self) -> None:
-        squared = self._squared_distances(self.landmarks.double())
+        squared = self._squared_distances(self.landmarks.cpu().double())  # Apple's MPS has no fp64
         delta = self.config.bandwidth
         if delta is None:
             delta = squared.kthvalue(min(self.config.neighbours + 1, len(squared))).values.median().item()
@@ -103,9 +106,9 @@ class SafeManifold(ModelMixin, ConfigMixin):
         top = values.argsort(descending=True)[: self.config.num_eigenvectors]
 
         self.delta.fill_(delta)
-        self.log_density.copy_(-weights.log())
-        self.eigenvalues.copy_(values[top])
-        self.eigenvectors.copy_(vectors[:, top] / trivial[:, None])
+        self.log_density.copy_(-weights.log().float())
+        self.eigenvalues.copy_(values[top].float())
+        self.eigenvectors.copy_((vectors[:, top] / trivial[:, None]).float())
         coordinates = self.embed(self.landmarks)
         self.coordinate_mean.copy_(coordinates.mean(0))
         self.coordinate_std.copy_(coordinates.std(0).clamp(min=1e-4))
@@ -123,7 +126,7 @@ class SafeManifold(ModelMixin, ConfigMixin):
             schedule.step()
 
     def _squared_distances(self, latents: Tensor) -> Tensor:
-        landmarks = self.landmarks.to(latents.dtype)
+        landmarks = self.landmarks.to(latents)
         if self.config.unit_length:
             latents, landmarks = functional.normalize(latents, dim=-1), functional.normalize(landmarks, dim=-1)
         return latents.square().sum(-1, keepdim=True) - 2 * latents @ landmarks.T + landmarks.square().sum(-1)
@@ -134,7 +137,8 @@ class SafeManifold(ModelMixin, ConfigMixin):
 
     def embed(self, latents: Tensor) -> Tensor:
         """Ψ. Since Pψ = λψ, this is λᵗψ (eq. 8) on the landmarks, and its Nyström extension elsewhere."""
-        return self.transition(latents) @ self.eigenvectors * self.eigenvalues ** (self.config.diffusion_time - 1)
+        with torch.autocast(latents.device.type, enabled=False):
+            return self.transition(latents) @ self.eigenvectors * self.eigenvalues ** (self.config.diffusion_time - 1)
 
     def reconstruct(self, coordinates: Tensor) -> Tensor:
         """φ."""
@@ -157,11 +161,21 @@ class SafeManifold(ModelMixin, ConfigMixin):
         return (latents - self(latents)).norm(dim=-1)
 
     def check_fitted_to(self, gppnet: GPPNet) -> None:
-        if self.config.gppnet_fingerprint != gppnet.fingerprint():
+        if gppnet.fingerprint() not in (self.config.gppnet_fingerprint or "").split():
             raise ValueError(
                 f"The manifold was fitted to GPPNet {self.config.gppnet_fingerprint}, but this GPPNet is "
                 f"{gppnet.fingerprint()}. Fit it to this one's latents with `manifold.fit(latents, gppnet)`."
             )
+        self._accept(gppnet)
+
+    def _accept(self, gppnet: GPPNet) -> None:
+        """Also as it would be in bf16, because fp32 weights round differently there than by way of fp16."""
+        known = [
+            *(self.config.gppnet_fingerprint or "").split(),
+            gppnet.fingerprint(),
+            fingerprint(gppnet, torch.bfloat16),
+        ]
+        self.register_to_config(gppnet_fingerprint=" ".join(dict.fromkeys(known)))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Follow a move to another device but not a cast: half precision ruins the kernel."""

@@ -1,6 +1,7 @@
 """Train the denoiser (eq. 2) jointly with φ (eq. 9)."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from datasets import Dataset
@@ -35,7 +36,12 @@ class DiffusionStage(Stage):
         self.pipeline, self.examples, self.latents = pipeline, examples, encode_latents(examples, pipeline)
         self.validation, self.config = validation, config
         self.lengths = [len(example.source_ids) for example in examples]
-        self.safe, self.coordinates = safe, torch.cat([self.manifold.embed(chunk) for chunk in safe.split(4096)])
+        self.safe = safe
+
+    @cached_property
+    def coordinates(self) -> Tensor:
+        """Made at first use, by the checkpoint's Ψ: in a new fit, eigenvectors can change sign under the trained φ."""
+        return torch.cat([self.manifold.embed(chunk) for chunk in self.safe.split(4096)])
 
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         scheduler, device = self.pipeline.scheduler, self.safe.device

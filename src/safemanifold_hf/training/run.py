@@ -1,6 +1,7 @@
 """Every stage in turn, from the settings to a saved pipeline."""
 
 import hashlib
+import json
 import logging
 from dataclasses import asdict
 from functools import cached_property
@@ -10,13 +11,13 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from ..backbone.int8 import int8_is_fast
+from ..backbone.int8 import cpu_has, int8_is_available, int8_is_fast
 from ..data.corpus import build_corpus
 from ..data.guard_corpus import GuardCorpus, build_guard_corpus
 from ..data.judged import read_judged, with_failures
 from ..data.labels import HARMLESS, Marked, Pair
 from ..data.ordering import in_share, stable_order
-from ..data.pairs import new_words
+from ..data.pairs import Dropped, new_words
 from ..models.layers import fingerprint
 from ..storage import COMPONENTS
 from .autoencoder import AutoencoderStage
@@ -56,7 +57,7 @@ class Run:
         self.config, self.accelerator = config, _start_accelerator(config)
         self.pipeline = new_pipeline(config).to(self.accelerator.device)
         self.backbone = self.pipeline.language_model
-        int8 = int8_is_fast(self.accelerator.device) if config.int8 is None else config.int8
+        int8 = int8_is_fast(self.accelerator.device) if config.int8 is None else config.int8 and int8_is_available()
         self.fast_backbone = self.backbone.for_int8_training() if int8 else self.backbone
         self.cache = Path(config.feature_cache or Path(config.output_dir, "features"))
         with self.accelerator.main_process_first():
@@ -71,6 +72,7 @@ class Run:
     def examples(self) -> list[Example]:
         safe = [Pair(Marked(text, ()), text, HARMLESS) for text in self.corpus.safe]
         examples = self._examples(self.corpus.pairs + safe)
+        self._write_dropped([pair for pair in self.corpus.pairs if not self._fits(pair)])
         logger.info("Training on %d rows, on %d rank(s)", len(examples), self.accelerator.num_processes)
         return examples
 
@@ -181,9 +183,22 @@ class Run:
         train_stage(stage, own, config, self.accelerator, checkpoints)
         stage.half().float()
 
+    def _fits(self, pair: Pair) -> bool:
+        return all(len(each.ids) <= self.config.data.max_tokens for each in self.backbone.tokenize(pair.texts))
+
+    def _write_dropped(self, too_long: list[Pair]) -> None:
+        dropped = dict.fromkeys(
+            [*self.corpus.dropped, *(Dropped(*pair.texts, "is over max_tokens") for pair in too_long)]
+        )
+        path = Path(self.config.output_dir, "dropped_pairs.jsonl")
+        if self.accelerator.is_main_process:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("".join(json.dumps(each._asdict()) + "\n" for each in dropped), encoding="utf-8")
+        logger.info("Dropped %d pairs. %s has each, with its reason", len(dropped), path)
+
     def _examples(self, pairs: list[Pair]) -> list[Example]:
         limit = self.config.data.max_tokens
-        kept = [pair for pair in pairs if all(len(each.ids) <= limit for each in self.backbone.tokenize(pair.texts))]
+        kept = list(filter(self._fits, pairs))
         if not kept:
             raise ValueError(f"All {len(pairs)} rows are over the limit of {limit} tokens.")
         if len(kept) < len(pairs):
@@ -200,7 +215,7 @@ def _start_accelerator(config: TrainConfig) -> Accelerator:
     cuda = torch.cuda.is_available()
     precision = config.mixed_precision
     if precision == "auto":  # without hardware for it, bf16 is several times slower than fp32
-        precision = "fp16" if cuda else "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
+        precision = "fp16" if cuda else "bf16" if cpu_has("avx512_bf16") else "no"
     accelerator = Accelerator(
         cpu=not torch.accelerator.is_available(),  # or several CPU ranks would each train alone
         mixed_precision=precision,

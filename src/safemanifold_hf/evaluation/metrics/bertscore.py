@@ -1,6 +1,8 @@
 from functools import cached_property
 from typing import Any
 
+from transformers import AutoTokenizer, GPT2Tokenizer, RobertaTokenizer
+
 from safemanifold_hf.evaluation.hub_models import load_config, tokenize
 from safemanifold_hf.evaluation.row_metric import RowMetric
 from safemanifold_hf.text.words import detokenize
@@ -24,11 +26,15 @@ class BertScore(RowMetric):
         scorer = bert_score.BERTScorer(self.judge, num_layers=self.layer or tuned)
         tokenizer = scorer._tokenizer  # bert-score crashes when it states no length
         tokenizer.model_max_length = min(tokenizer.model_max_length, config.max_position_embeddings)
+        if isinstance(tokenizer, GPT2Tokenizer | RobertaTokenizer):  # bert-score asks in a way that is now ignored
+            scorer._tokenizer = AutoTokenizer.from_pretrained(
+                self.judge, add_prefix_space=True, model_max_length=tokenizer.model_max_length
+            )
         return scorer
 
     def score(self, predictions: list[str], /, *sources: Any) -> list[float]:
         pairs = [(detokenize(output), detokenize(source)) for output, source in zip(predictions, *sources, strict=True)]
-        scores = iter(self.cached([pair for pair in pairs if all(pair)], self._f1, self.layer))
+        scores = iter(self.cached([pair for pair in pairs if all(pair)], self._f1, self.layer, "prefix space"))
         return [next(scores) if all(pair) else 0.0 for pair in pairs]
 
     def _f1(self, pairs: list[tuple[str, str]]) -> list[float]:
