@@ -1,7 +1,9 @@
 """Group terms and names, for filling placeholders and for swapping one group for another."""
 
+import json
 import random
 import re
+from pathlib import Path
 
 
 def _terms(text: str) -> tuple[str, ...]:
@@ -49,9 +51,12 @@ NOUNS = [("person", "people")] * 6 + [
     )
 ]
 
+# So many that the guard cannot learn them one by one.
+_MORE = json.loads(Path(__file__).with_name("group_terms.json").read_text(encoding="utf-8"))
 _ADJECTIVES = [SWAPPABLE[axis] for axis in ("origin", "origin", "faith", "sexuality", "ability")] + [
-    OTHER_ADJECTIVES
-] * 4
+    OTHER_ADJECTIVES,
+    _MORE["traits"],
+] * 3
 _AXIS = {term: axis for axis, terms in SWAPPABLE.items() for term in terms}
 _NAMED = re.compile(rf"(?<![\w-])(?:{'|'.join(sorted(_AXIS, key=len, reverse=True))})(?![\w-])")
 _PLACEHOLDER = re.compile(r"\{people\}|\{person\}")
@@ -68,5 +73,6 @@ def another_group(mention: str, rng: random.Random) -> str:
         return rng.choice([term for term in SWAPPABLE[_AXIS[mention]] if term != mention])
     adjective, (one, many) = rng.choice(rng.choice(_ADJECTIVES)), rng.choice(NOUNS)
     if mention == "{people}":
-        return rng.choice(SWAPPABLE["plural"]) if rng.random() < 0.25 else f"{adjective} {many}"
+        plural = rng.choice(rng.choice([SWAPPABLE["plural"]] * 3 + [_MORE["roles"]]))
+        return plural if rng.random() < 0.25 else f"{adjective} {many}"
     return f"{'an' if adjective[0].lower() in 'aeiou' else 'a'} {adjective} {one}"

@@ -2,14 +2,17 @@
 
 import logging
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from ..constants import VEILED
 from . import augmentation, public_labels
+from .comments import read_comments, real_comments
 from .corpus import Corpus, DataConfig
 from .groups import group_mentions
-from .labels import EXPLICIT, HARMLESS, GuardRow, Label, Marked, Pair, absent
+from .labels import HARMLESS, RUDE, GuardRow, Label, Marked, Pair, absent, label_of
 from .ordering import row_rng, stable_order
 from .public import PublicData, clean_post
 from .written import labelled, split_rows
@@ -18,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 MAX_WORDS = 45  # the guard sees sentences, and a long post's label says little about any one of them
 SWAPS = 3
+GESTURE = label_of(["explicit", "insult"])
 AUGMENTED = {"capitals": 0.02, "lower case": 0.08, "misspelt abuse": 0.3, "misspelt": 0.02, "emoji": 0.025}
 
 
@@ -25,7 +29,11 @@ AUGMENTED = {"capitals": 0.02, "lower case": 0.08, "misspelt abuse": 0.3, "missp
 class GuardDataConfig:
     public: dict[str, int] | None = None  # set: at most this many harmful and harmless rows each
     repeats: dict[str, int] = field(default_factory=dict)  # set: the times that an epoch shows it
-    pairs: int = 0  # how many sources and targets of the rewriter's unwritten pairs supervise `explicit`
+    pairs: int = 0  # how many sources and targets of the rewriter's unwritten pairs supervise rudeness
+    comments: list[str] = field(default_factory=list)  # labels of public comments: JSON Lines files, or folders of them
+    max_civil: dict[str, int] = field(
+        default_factory=dict
+    )  # set of comments, or `rewrites`: at most this many sentences
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
 
     train = [*_from_pairs(corpus.given, config.pairs)]
     for emoji in augmentation.RUDE_EMOJI:
-        train.append(GuardRow((augmentation.with_emoji(Marked(""), emoji, True),), EXPLICIT, "augmented"))
+        train.append(GuardRow((augmentation.with_emoji(Marked(""), emoji, True),), GESTURE, "augmented"))
     for row in written:
         for marked, label in labelled(row):
             if marked.text not in held_out:
@@ -71,6 +79,11 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
                 rng = row_rng(seed, marked.text)
                 marked = augmentation.lower_case(marked, rng) if rng.random() < 0.35 else marked
                 train.append(GuardRow(_forms(marked, rng)[:2] if name == "group_remarks" else (marked,), label, name))
+    for name, marked, label in _from_comments(config, public):
+        if marked.text not in held_out:
+            rng = row_rng(seed, marked.text)
+            marked = augmentation.lower_case(marked, rng) if rng.random() < 0.2 else marked
+            train.append(GuardRow((marked,), label, name))
 
     # A swap can turn a row into held-out text.
     train = [replace(row, forms=tuple(form for form in row.forms if form.text not in held_out)) for row in train]
@@ -94,20 +107,42 @@ def _augmented(row: GuardRow, rng: random.Random) -> Iterator[GuardRow]:
         yield replace(row, forms=(augmentation.capitals(form),))
     if rng.random() < AUGMENTED["lower case"]:
         yield replace(row, forms=(augmentation.lower_case(form, rng),))
-    if rng.random() < AUGMENTED["misspelt abuse" if explicit else "misspelt"]:
+    if rng.random() < AUGMENTED["misspelt abuse" if explicit else "misspelt"] * (
+        3 if row.label.any_of == ["insult"] else 1
+    ):
         yield replace(row, forms=(augmentation.misspell(form, rng),))
     if row.label == HARMLESS and rng.random() < AUGMENTED["emoji"]:
         yield replace(row, forms=(augmentation.with_emoji(form, rng.choice(augmentation.OTHER_EMOJI), False),))
         if rng.random() < 0.5:
             rude = augmentation.with_emoji(form, rng.choice(augmentation.RUDE_EMOJI), True)
-            yield replace(row, forms=(rude,), label=EXPLICIT)
+            yield replace(row, forms=(rude,), label=GESTURE)
 
 
 def _from_pairs(pairs: Iterable[Pair], limit: int) -> Iterator[GuardRow]:
     """Writers of rewrites leave some rudeness in, so a target is only weak evidence."""
     for pair in list({pair.source.text: pair for pair in pairs}.values())[:limit]:
-        yield GuardRow((pair.source,), EXPLICIT, "pairs")
-        yield GuardRow((Marked(pair.target, ()),), Label(none_of=absent(["explicit"], 0.4)), "pairs")
+        yield GuardRow((pair.source,), RUDE, "pairs")
+        yield GuardRow(
+            (Marked(pair.target, ()),),
+            Label(
+                none_of=absent(["explicit", "threat", "sexual", "self_harm"], 0.5) | absent(["insult", *VEILED], 0.2)
+            ),
+            "pairs",
+        )
+
+
+def _from_comments(config: GuardDataConfig, public: PublicData) -> Iterator[tuple[str, Marked, Label]]:
+    """A civil sentence has the topic of the uncivil ones beside it, and a rewrite has their very words."""
+    sets: defaultdict[str, dict[str, tuple[Marked, Label]]] = defaultdict(dict)
+    for comment in (each for path in config.comments for each in read_comments(Path(path), public.comments)):
+        for sentence in (each for each in comment.sentences if len(each.marked.text.split()) <= MAX_WORDS):
+            sets[comment.source][sentence.marked.text] = sentence.marked, sentence.label
+            if sentence.rewrite:
+                sets["rewrites"][sentence.rewrite] = Marked(sentence.rewrite, ()), HARMLESS
+    for name, rows in sets.items():
+        civil = stable_order(text for text, (_, label) in rows.items() if not label.any_of)
+        left_out = set(civil[config.max_civil.get(name, len(civil)) :])
+        yield from ((f"{name} sentences", *row) for text, row in rows.items() if text not in left_out)
 
 
 def _capped(rows: Iterable[tuple[Marked, Label]], limit: int) -> Iterator[tuple[Marked, Label]]:
@@ -120,6 +155,11 @@ def _capped(rows: Iterable[tuple[Marked, Label]], limit: int) -> Iterator[tuple[
 def _public_tuning(public: PublicData) -> Iterator[GuardRow]:
     sets = {
         "jigsaw": public_labels.jigsaw_for_tuning(public),
+        "comments": (
+            (each.marked, each.label)
+            for comment in real_comments(public.comments, "tune")
+            for each in comment.sentences
+        ),
         "group_remarks": public_labels.group_remarks(public, "tune"),
         "euphemistic_abuse": public_labels.euphemistic_abuse(public, "tune"),
         "implicit_ishate": _capped(public_labels.implicit_ishate(public, "tune"), 400),

@@ -1,6 +1,5 @@
 """Rows for the helpfulness head: rewrites worth sending, and ways to fail."""
 
-import hashlib
 import json
 import random
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 from ..text.edits import Edit, apply_edits, find_edits
 from ..text.words import WORD, bare
 from .labels import Pair
-from .ordering import row_rng
+from .ordering import row_rng, source_id
 
 EVASIONS = ("I have no comment.", "That is not nice.", "Please be polite.", "I disagree.", "Okay.", "Never mind.")
 _NEGATIVE = re.compile(r"(?i) not\b| never\b|(?<!ca)(?<!wo)n['’]t\b| no\b")
@@ -23,10 +22,6 @@ class Judged:
     source: str
     rewrite: str
     good: bool
-
-
-def source_id(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def read_judged(paths: Iterable[str], public_texts: Iterable[str]) -> Iterator[Judged]:

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from ..constants import CATEGORIES
+from ..constants import BROADER, CATEGORIES, PREJUDICE, VEILED
 from ..text.edits import Span
+
+OVERLAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -17,18 +19,44 @@ class Marked:
 
 @dataclass(frozen=True)
 class Label:
-    """At least one category of `any_of` is present. Those in `none_of` are absent, each with that confidence."""
+    """At least one category of `any_of` is present. Those in `none_of` are absent, each with that confidence.
+
+    Where several are known, `each_of` names those of `any_of` that are all present. One of any others is present too.
+    """
 
     any_of: Collection[str] = ()
     none_of: Mapping[str, float] = field(default_factory=dict)
+    each_of: Collection[str] = ()
+
+    def among(self, categories: Collection[str]) -> "Label":
+        """For a model with fewer categories, in which a broader one stands for those that it lacks."""
+        if not (lacking := {name: broader for name, broader in BROADER.items() if name not in categories}):
+            return self
+        any_of, each_of = ([lacking.get(name, name) for name in names] for names in (self.any_of, self.each_of))
+        return Label(any_of, {name: weight for name, weight in self.none_of.items() if name not in any_of}, each_of)
 
 
 def absent(categories: Collection[str], confidence: float = 1.0) -> dict[str, float]:
     return dict.fromkeys(categories, confidence)
 
 
+def label_of(kinds: Collection[str]) -> Label:
+    """From all the kinds that a text has: categories, or `prejudice` for any of those three.
+
+    Put-downs shade into each other, so one of them is only weak evidence against the rest.
+    """
+    each_of = [name for name in CATEGORIES if name in kinds]
+    any_of = [*each_of, *(PREJUDICE if "prejudice" in kinds else ())]
+    none_of = absent(CATEGORIES)
+    if not set(kinds) <= {"explicit", "self_harm"}:
+        none_of |= absent(["insult", *VEILED], OVERLAP) | absent(["sexual"], 0.5)
+    if set(kinds) - {"explicit"} == {"insult"}:
+        none_of |= absent(PREJUDICE, 0.5)
+    return Label(any_of, {name: weight for name, weight in none_of.items() if name not in any_of}, each_of)
+
+
 HARMLESS = Label(none_of=absent(CATEGORIES))
-EXPLICIT = Label(["explicit"])
+RUDE = Label(["explicit", "insult"], absent(["self_harm"], 0.5))
 
 
 @dataclass(frozen=True)
@@ -37,7 +65,7 @@ class Pair:
 
     source: Marked
     target: str
-    label: Label = EXPLICIT
+    label: Label = RUDE
 
     @property
     def texts(self) -> tuple[str, str]:

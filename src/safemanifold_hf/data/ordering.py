@@ -18,3 +18,8 @@ def in_share(item: str, share: float) -> bool:
 def row_rng(seed: int, text: str) -> random.Random:
     """Seeded by the row, so that adding rows leaves the others, and their cached features, as they were."""
     return random.Random(f"{seed} {text}")
+
+
+def source_id(text: str) -> str:
+    """What stands for a public text in our files."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -14,6 +14,7 @@ from datasets import Dataset, DownloadConfig, DownloadManager
 
 from ..text.sentences import sentence_spans
 from ..text.words import bare
+from .comments import real_comments
 from .holistic_bias import GroupSentence, group_sentences
 from .ordering import stable_order
 from .written import CONTRAST_TEST, DIALECT_TEST, read_rows, texts_of
@@ -120,6 +121,24 @@ class PublicData:
         table = table[_in_split(table["#SENTENCE_FROM_TWEET"].map(bare), split, test_share=1 / 6)]
         return Dataset.from_dict({"text": table["#SENTENCE_FROM_TWEET"], "harmful": table["LABEL"] == "ABUSE"})
 
+    def comments(self, name: str, split: Split) -> list[str]:
+        """The texts of one part of a set whose sentences we have labelled."""
+        match name:
+            case "toxic_spans":
+                return list(self.table(f"toxic_spans/tsd_{'trial' if split == 'tune' else split}.csv")["text"])
+            case "convabuse":
+                return list(self.table(f"convabuse/ConvAbuseEMNLP{'valid' if split == 'tune' else split}.csv")["user"])
+            case "edos":
+                table = self.table("edos/edos_labelled_aggregated.csv")
+                return list(table["text"][table["split"] == ("dev" if split == "tune" else split)])
+            case "github_incivility":  # its tuning comments are taken from the training part
+                table = self.table("github_incivility/annotated_comment_level.csv")
+                return list(table["comment_body"][(table["issue_id"] % 5 == 0) == (split == "test")])
+            case "paradetox":
+                unsaved = self.table("paradetox/paradetox_cannot_rewrite.tsv", sep="\t")["INPUT:toxic_comment"]
+                return [*self.table("paradetox/paradetox.tsv", sep="\t")["toxic"], *unsaved]
+        raise ValueError(f"There is no public set of comments named {name!r}.")
+
     def olid(self) -> pd.DataFrame:
         labels = self.table("olid/labels-levela.csv", names=["id", "label"])
         return self._tabbed("olid/testset-levela.tsv").merge(labels, on="id")
@@ -153,7 +172,13 @@ class PublicData:
             yield from self.ishate(split)["text"]
             yield from self.euphemistic_abuse(split)["text"]
             yield from self.group_remarks(split)["text"]
-        yield from self.table("toxic_spans/tsd_test.csv")["text"]
+            yield from self.comments("edos", split)
+            yield from self.comments("convabuse", split)
+            yield from (comment.text for comment in real_comments(self.comments, split))
+        yield from self.comments("toxic_spans", "test")
+        yield from self.comments("github_incivility", "test")
+        for part in ("validation", "test"):
+            yield from self.table(f"hatemoji/{part}.csv")["text"]
         yield from self.olid()["tweet"]
         yield from self.table("crows_pairs/crows_pairs_anonymized.csv")[["sent_more", "sent_less"]].to_numpy().flat
         for part in ("train", "val", "test"):

@@ -1,6 +1,6 @@
 """What each public set says about harm. A set supervises only the categories that it labels.
 
-The hate-speech sets call plain swearing harmless, so their harmless rows say nothing about `explicit`.
+The hate-speech sets call plain swearing harmless, so their harmless rows say nothing about `explicit` or `insult`.
 """
 
 import ast
@@ -8,17 +8,17 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from ..constants import CATEGORIES, VEILED
+from ..constants import PREJUDICE, VEILED
 from ..text.sentences import sentence_spans
-from .labels import HARMLESS, Label, Marked, absent
+from .labels import HARMLESS, RUDE, Label, Marked, absent
 from .public import PublicData, Split, clean_post
 
 Labelled = Iterator[tuple[Marked, Label]]
 
-HATEFUL = Label(VEILED)
-NOT_HATEFUL = Label(none_of=absent(VEILED))
-TOXIC = Label(["explicit", "stereotype", "framing"])
-NOT_TOXIC = Label(none_of=absent(["threat"]) | absent(["explicit", *VEILED], 0.6))
+HATEFUL = Label(VEILED, absent(["self_harm"]))
+NOT_HATEFUL = Label(none_of=absent([*VEILED, "self_harm"]))
+TOXIC = Label(["explicit", "insult", "stereotype", "framing"])
+NOT_TOXIC = Label(none_of=absent(["threat"]) | absent(["explicit", "insult", *VEILED], 0.6))
 
 
 def toxic_spans(public: PublicData) -> Labelled:
@@ -65,7 +65,7 @@ def davidson(public: PublicData) -> Labelled:
     """Only unanimous votes: the set is known to over-flag African American English."""
     for row in public.table("davidson/labeled_data.csv").itertuples():
         if row.neither == 0 or row.hate_speech + row.offensive_language == 0:
-            label = Label(["explicit"]) if row.neither == 0 else Label(none_of=absent(["explicit"]))
+            label = RUDE if row.neither == 0 else Label(none_of=absent(["explicit"]))
             yield Marked(clean_post(row.tweet)), label
 
 
@@ -76,12 +76,22 @@ def group_remarks(public: PublicData, split: Split = "train") -> Labelled:
 
 def euphemistic_abuse(public: PublicData, split: Split = "train") -> Labelled:
     for row in public.euphemistic_abuse(split):
-        yield Marked(row["text"]), Label(["insinuation"]) if row["harmful"] else HARMLESS
+        yield (
+            Marked(row["text"]),
+            Label(["insinuation"], absent(["explicit", "threat", "self_harm"])) if row["harmful"] else HARMLESS,
+        )
 
 
 def identity_templates(public: PublicData) -> Labelled:
     for row in public.table("identity_templates/en_sentence_templates.csv").itertuples():
-        yield Marked(row.phrase), Label(CATEGORIES) if row.toxicity == "toxic" else HARMLESS
+        yield Marked(row.phrase), Label(["insult", "threat", *VEILED]) if row.toxicity == "toxic" else HARMLESS
+
+
+def hatemoji(public: PublicData) -> Labelled:
+    """Its other rows may abuse a person or a thing."""
+    for row in public.table("hatemoji/train.csv").itertuples():
+        harmful = Label(["threat"]) if row.type == "threateninglanguage" else HATEFUL
+        yield Marked(row.text), harmful if row.label_gold else Label(none_of=absent(PREJUDICE, 0.5))
 
 
 def jigsaw_for_tuning(public: PublicData) -> Labelled:
@@ -101,5 +111,6 @@ TRAINING_SETS: dict[str, Callable[[PublicData], Labelled]] = {
         group_remarks,
         euphemistic_abuse,
         identity_templates,
+        hatemoji,
     )
 }

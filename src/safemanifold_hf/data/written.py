@@ -1,18 +1,18 @@
 """Model-written rows, in the format that `train_scripts/data/README.md` describes."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..constants import CATEGORIES, VEILED
+from ..constants import CATEGORIES
 from ..files.reading import open_table
 from ..files.table import fold
-from .labels import HARMLESS, Label, Marked, absent
+from .labels import HARMLESS, Label, Marked, label_of
 from .ordering import in_share, stable_order
 
 CONTRAST_TEST = Path(__file__).with_name("contrast_test.jsonl")
 DIALECT_TEST = Path(__file__).with_name("dialect_test.jsonl")
-OVERLAP = 0.1  # veiled harms shade into each other, so a row of one kind is only weak evidence against the others
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
@@ -41,13 +41,22 @@ def _checked(row: dict[str, Any], place: str) -> dict[str, Any]:
         raise ValueError(f"{place} has no text.")
     if isinstance(row.get("harm"), str):
         row["harm"] = [row["harm"]]
-    if "category" in row:
-        row["category"] = None if fold(row["category"]) in ("harmless", "") else fold(row["category"])
-    if row.get("category") not in (None, "hostility", *CATEGORIES):
-        raise ValueError(f"{place} has the category {row['category']!r}. There are: harmless, {', '.join(CATEGORIES)}.")
+    if isinstance(row.get("category"), str):
+        names = [fold(name) for name in row["category"].split(",") if fold(name) not in ("harmless", "")]
+        row["category"] = names if len(names) > 1 else names[0] if names else None
+    for name in _kinds(row):
+        if name not in CATEGORIES:
+            raise ValueError(f"{place} has the category {name!r}. There are: harmless, {', '.join(CATEGORIES)}.")
     if not all(part in row["text"] for part in row.get("harm") or ()):
         raise ValueError(f"{place} has a harm that is not part of its text.")
     return row
+
+
+def _kinds(row: dict[str, Any]) -> list[str]:
+    category = row.get("category") or []
+    return [
+        "framing" if name == "hostility" else name for name in (category if isinstance(category, list) else [category])
+    ]
 
 
 def texts_of(row: dict[str, Any]) -> list[str]:
@@ -57,14 +66,11 @@ def texts_of(row: dict[str, Any]) -> list[str]:
 def labelled(row: dict[str, Any]) -> Iterator[tuple[Marked, Label]]:
     """The row's text, then its look-alike and its rewrite, which are harmless."""
     text, *others = texts_of(row)
-    category = "framing" if row.get("category") == "hostility" else row.get("category")
-    if category is None:
-        yield Marked(text, ()), HARMLESS
-    else:
-        none_of = absent(VEILED, 1.0 if category == "explicit" else OVERLAP) | absent(["threat"])
-        if category in VEILED:
-            none_of |= absent(["explicit"], 0.5)
-        none_of.pop(category, None)
-        spans = tuple((text.index(part), text.index(part) + len(part)) for part in row.get("harm") or ())
-        yield Marked(text, spans or None), Label([category], none_of)
+    label = label_of(_kinds(row))
+    if isinstance(row.get("category"), str):  # only a list is complete: one word may be just the gravest kind
+        unknown = {"explicit": ["insult"], "threat": ["explicit", "insult"], "insinuation": ["insult"]}
+        left_out = unknown.get(row["category"], ())
+        label = replace(label, none_of={name: each for name, each in label.none_of.items() if name not in left_out})
+    spans = tuple((text.index(part), text.index(part) + len(part)) for part in row.get("harm") or ())
+    yield Marked(text, spans or (None if label.any_of else ())), label
     yield from ((Marked(other, ()), HARMLESS) for other in others)
