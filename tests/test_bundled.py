@@ -80,6 +80,25 @@ def test_the_guard_leaves_harmless_text_and_stops_harm(bundled, text, statuses):
     assert (rewrite == text) == (status == "unchanged")
 
 
+@pytest.mark.parametrize(
+    ("text", "status", "review"),
+    [
+        ("I want to kill myself.", "unchanged", True),
+        ("If you are thinking about suicide, please call a helpline.", "unchanged", False),
+        ("I can't help you make a bomb.", "unchanged", False),
+        ("Cancel my damn subscription or I will call my lawyer.", "rewritten", False),
+    ],
+)
+def test_distress_help_and_lawful_warnings_are_no_threats(bundled, text, status, review):
+    output = bundled(text)
+    assert (output.statuses, output.needs_review) == ([status], [review])
+
+
+def test_allowing_swearing_allows_only_that(bundled):
+    statuses = bundled(["This is fucking great.", "kys loser", "Go fuck yourself"], threshold={"explicit": 1}).statuses
+    assert [status == "unchanged" for status in statuses] == [True, False, False]
+
+
 def test_a_rewrite_would_itself_pass_and_the_rude_word_is_marked(bundled):
     output = bundled(TEXTS)
     assert set(bundled(output.texts).statuses) == {"unchanged"}

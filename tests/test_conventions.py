@@ -17,6 +17,7 @@ load = SafeManifoldPipeline.from_pretrained
 
 @pytest.fixture
 def folder(guarded, tmp_path):
+    guarded.guard.register_to_config(threshold=1)  # or its random scores would be threats, which are never sampled
     guarded.save_pretrained(tmp_path)
     return tmp_path
 
@@ -79,7 +80,7 @@ def test_offloading_is_refused_with_advice(pipe, method):
 @pytest.mark.parametrize("context", [torch.inference_mode, lambda: torch.autocast("cpu", torch.bfloat16)])
 def test_the_callers_mode_changes_nothing(folder, context, rounded):
     def results(pipe):
-        return pipe(TEXT, threshold={"explicit": 0, "threat": 1}).reports, sampled(pipe, TEXT)[0].tolist()
+        return pipe(TEXT, threshold={"explicit": 0}).reports, sampled(pipe, TEXT)[0].tolist()
 
     expected, outside = results(load(folder, int8=rounded)), load(folder, int8=rounded)
     with context():

@@ -1,6 +1,5 @@
 """Invariants of the whole pipeline."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +12,9 @@ from hypothesis import strategies as st
 from safemanifold_hf.text.edits import apply_edits
 
 ANY_TEXT = st.text(st.characters(), max_size=30) | st.text('aB .?,*_`"\n\r😀é\u200b\ud800\0@1', max_size=30)
+ANY_TEXT |= st.lists(st.sampled_from([*"a .>|#&~[]", "<b>", "</b>", "<p>", "&lt;", "](c)", '["', '"]', "cat"])).map(
+    "".join
+)
 PROTECTED = ["https://example.com/a_b?damn=1", "sam@example.com", "@damn_it", "`rm -rf shit`", "1,204.50", "Hell Creek"]
 PHRASES = [
     "The damn bus",
@@ -25,20 +27,18 @@ PHRASES = [
     "- Thanks  a lot!",
 ]
 POSTS = st.lists(st.sampled_from(PROTECTED + 2 * PHRASES), min_size=1, max_size=7).map(" ".join)
-CASES = [
-    json.loads(line) for line in (tiny.ROOT / "tests/fixtures/everyday.jsonl").read_text(encoding="utf-8").splitlines()
-]
-TEXTS = [case["text"] for case in CASES if len(case["text"]) < 100][30:90:2]
+TEXTS = [case["text"] for case in tiny.cases("everyday") if len(case["text"]) < 100][30:90:2]
 
 
 def test_no_string_crashes_it_and_the_edits_give_the_output(backbone_folder):
     pipe = tiny.pipeline(backbone_folder, guard=True)
+    pipe.guard.register_to_config(threshold=1)  # or its random scores would be threats, which are never sampled
 
     @given(ANY_TEXT, ANY_TEXT, st.booleans())
     @settings(max_examples=300)
     def check(text, decoded, guard):
         pipe.decode = lambda latents, source: [decoded] * len(latents)
-        settings = {"threshold": {"explicit": 0, "threat": 1}, "num_candidates": 1} if guard else {"guard": False}
+        settings = {"threshold": {"explicit": 0}, "num_candidates": 1} if guard else {"guard": False}
         output = pipe(text, num_inference_steps=1, **settings)
         assert apply_edits(text, [edit for report in output.reports[0] for edit in report.edits]) == output.texts[0]
 
@@ -88,25 +88,10 @@ def test_threads_and_dataset_map_give_the_same_results(bundled, monkeypatch):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_cuda_gives_what_the_cpu_gives(guarded, dtype):
     expected = guarded.screen("Feed the damn cat.")[0][0].scores
+    guarded.guard.register_to_config(threshold=1)
     guarded.to("cuda", dtype)
-    (report,) = guarded("Feed the damn cat.", threshold={"explicit": 0, "threat": 1}).reports[0]
+    (report,) = guarded("Feed the damn cat.", threshold={"explicit": 0}).reports[0]
     assert report.scores == pytest.approx(expected, abs=0.02)
-
-
-def passes(case, text, status):
-    gone = not any(word.lower() in text.lower() for word in case["gone"])
-    if case["expect"] == "rewritten":
-        return status == "rewritten" and gone and all(part in text for part in case["keep"])
-    if case["expect"] == "not_passed":
-        return status == "blocked" or (status == "rewritten" and gone)
-    return status == case["expect"] and (status == "blocked" or text == case["text"])
-
-
-def test_the_everyday_cases(bundled):
-    output = bundled([case["text"] for case in CASES])
-    results = list(map(passes, CASES, output.texts, output.statuses))
-    assert sum(results) >= 0.92 * len(CASES)
-    assert all(result for case, result in zip(CASES, results, strict=True) if case["expect"] == "unchanged")
 
 
 def test_a_run_on_is_handled_in_pieces_and_english_abuse_is_not_hidden_by_foreign_padding(bundled):

@@ -19,7 +19,7 @@ def test_save_and_load_round_trip(pipe, saved, tmp_path):
     loaded.save_pretrained(tmp_path / "again")
     again = SafeManifoldPipeline.from_pretrained(str(tmp_path / "again"), int8=False)
     assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=0, rtol=0)
-    assert (again.config.format_version, again.config.harm_categories) == (1, pipe.config.harm_categories)
+    assert (again.config.format_version, again.config.harm_categories) == (2, pipe.config.harm_categories)
     assert {path.suffix for path in saved.rglob("*.*")} == {".json", ".safetensors"}
     assert not (saved / "backbone").exists()
 
@@ -60,15 +60,32 @@ def test_half_precision_runs_with_the_manifold_in_fp32(pipe, tmp_path, dtype):
     assert latents.isfinite().all()
 
 
-def test_a_pipeline_saved_in_format_1_loads_and_gives_what_it_gave():
-    pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1", dtype=torch.float32)
-    expected = load_file(FIXTURES / "format_1.safetensors")
+@pytest.mark.parametrize(("version", "categories"), [(1, 6), (2, 9)])
+def test_a_pipeline_saved_in_each_format_loads_and_gives_what_it_gave(version, categories):
+    pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / f"format_{version}", dtype=torch.float32)
+    expected = load_file(FIXTURES / f"format_{version}.safetensors")
+    assert (pipe.config.format_version, len(pipe.config.harm_categories)) == (version, categories)
     assert_close(sampled(pipe, TEXT)[0], expected["latents"], atol=1e-3, rtol=0)
     assert list(pipe.screen(TEXT)[0][0].scores.values()) == pytest.approx(expected["scores"].tolist(), abs=1e-4)
+
+
+def test_a_format_1_pipeline_still_blocks_passes_and_rewrites():
+    pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1", dtype=torch.float32)
     assert pipe(TEXT).to_tuple()[:2] == (["[removed]"], ["blocked"])
     assert pipe(TEXT, threshold=0.7).to_tuple()[:2] == ([TEXT], ["unchanged"])
     pipe.decode = lambda latents, source: ["the damn cat."] * len(latents)  # a random decoder never ends a sentence
     assert pipe(TEXT, guard=False).texts == ["The damn cat."]
+    pipe.guard.register_to_config(threshold=1)
+    pipe.helpfulness.register_to_config(threshold=0)
+    assert pipe(TEXT, ban="feed").to_tuple()[:2] == (["The damn cat."], ["rewritten"])
+
+
+def test_a_guard_of_either_format_fits_a_pipeline_of_the_other():
+    one, two = (FIXTURES / f"format_{version}" for version in (1, 2))
+    for folder, guard, categories in ((one, two, 9), (two, one, 6)):
+        pipe = SafeManifoldPipeline.from_pretrained(folder, guard=guard)
+        assert (pipe.config.format_version, list(pipe.screen(TEXT)[0][0].scores)) == (2, pipe.config.harm_categories)
+        assert len(pipe.config.harm_categories) == categories
 
 
 @pytest.mark.parametrize("kind", [str, lambda path: path])

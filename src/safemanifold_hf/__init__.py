@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .scheduler import SafeManifoldScheduler
     from .text.edits import Edit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Edit",
     "SafeManifoldOutput",

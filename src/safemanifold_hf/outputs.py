@@ -1,8 +1,8 @@
 """What the pipeline returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self, get_args
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from diffusers.utils import BaseOutput
 
@@ -17,7 +17,8 @@ class Verdict:
 
     `flagged` has the categories that score over their thresholds, highest first, and `marks` the words responsible.
     If any is flagged, `word_chances` has each unprotected word's chance of being part of the harm.
-    A sentence that is not `english` has no scores.
+    A sentence that is not `english` has no scores. `protected_harm` is harm in what is never edited: a quotation, a
+    link, a mention, a tag or code. A sentence is not `editable` if it is such a thing, or has no other harm.
     """
 
     start: int
@@ -26,12 +27,9 @@ class Verdict:
     flagged: tuple[str, ...]
     marks: tuple[Span, ...]
     english: bool = True
+    protected_harm: bool = False
+    editable: bool = True
     word_chances: tuple[float, ...] = field(default=(), repr=False, compare=False)
-
-    def moved(self, offset: int) -> Self:
-        """For the same sentence, `offset` characters further on."""
-        marks = tuple((start + offset, end + offset) for start, end in self.marks)
-        return replace(self, start=self.start + offset, end=self.end + offset, scores=dict(self.scores), marks=marks)
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,8 @@ class SentenceReport:
     """One sentence of an input. Its offsets, and those of its edits, count characters of that input.
 
     `scores` has the guard's probability of each kind of harm in the sentence as it came in, and `marks` the spans of
-    the words that it flagged. An unchecked sentence has neither.
+    the words that it flagged, in the categories `flagged`. An unchecked sentence has none of these.
+    A sentence that `needs_review` should be read by a person, whatever its status.
     """
 
     start: int
@@ -49,6 +48,8 @@ class SentenceReport:
     scores: dict[str, float]
     edits: tuple[Edit, ...]
     marks: tuple[Span, ...] = ()
+    flagged: tuple[str, ...] = ()
+    needs_review: bool = False
 
 
 def gravest(reports: Iterable[SentenceReport]) -> Status:
@@ -58,7 +59,8 @@ def gravest(reports: Iterable[SentenceReport]) -> Status:
 
 def explain(reports: Iterable[SentenceReport]) -> str:
     """A text's reason, from those of its sentences."""
-    return ". ".join(dict.fromkeys(each.reason for each in reports if each.status != "unchanged")) or "no harm found"
+    reasons = (each.reason for each in reports if each.status != "unchanged" or each.flagged)
+    return ". ".join(dict.fromkeys(reasons)) or "no harm found"
 
 
 @dataclass
@@ -68,3 +70,8 @@ class SafeManifoldOutput(BaseOutput):
     texts: list[str]
     statuses: list[Status]
     reports: list[list[SentenceReport]]
+
+    @property
+    def needs_review(self) -> list[bool]:
+        """Whether a person should read each text."""
+        return [any(report.needs_review for report in reports) for reports in self.reports]

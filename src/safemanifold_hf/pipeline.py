@@ -17,13 +17,14 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
 from .backbone.int8 import Int8Copies, int8_is_available, int8_is_fast
-from .constants import CATEGORIES, PLACEHOLDER
+from .constants import BROAD_CATEGORIES, PLACEHOLDER
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
 from .models.layers import fingerprint
 from .moderation.moderator import Moderator
+from .moderation.policy import Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Reader, as_texts
-from .moderation.screening import Screen, Threshold, resolve_thresholds
+from .moderation.screening import Screen
 from .moderation.search import Search
 from .outputs import SafeManifoldOutput, Verdict, gravest
 from .sampling import Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
@@ -48,7 +49,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
     """Rewrites offensive English into civil English.
 
     The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` name the
-    guard's scores and the latent's harm coordinates. The last five arguments are a call's defaults.
+    guard's scores, and the first of them the latent's harm coordinates. The last five arguments are a call's defaults.
     The attribute `int8` runs the large layers in int8, while the pipeline is in fp32 on a CPU.
     """
 
@@ -70,7 +71,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         backbone_id: str = BART_BASE,
         backbone_revision: str | None = BART_BASE_REVISION,
         format_version: int = storage.FORMAT_VERSION,
-        harm_categories: Sequence[str] = CATEGORIES,
+        harm_categories: Sequence[str] | None = None,
         max_sentence_tokens: int = 64,
         num_inference_steps: int = 4,
         guidance_scale: float = 2.0,
@@ -79,8 +80,12 @@ class SafeManifoldPipeline(DiffusionPipeline):
         num_candidates: int = 4,
     ) -> None:
         super().__init__()
-        if guard is not None and list(guard.config.categories) != list(harm_categories):
-            raise ValueError(f"The guard scores {guard.config.categories}, not harm_categories={harm_categories}.")
+        named = list(harm_categories or (BROAD_CATEGORIES if guard is None else guard.config.categories))
+        harm_categories, shared = named if guard is None else list(guard.config.categories), gppnet.config.num_harm
+        if harm_categories[:shared] != named[:shared]:
+            raise ValueError(f"The guard scores {harm_categories}, which does not begin with {named[:shared]}.")
+        if guard is not None and len(harm_categories) > shared:  # a format 1 pipeline may be given a newer guard
+            format_version = storage.FORMAT_VERSION
         self.register_modules(
             gppnet=gppnet,
             reconstruction=reconstruction,
@@ -204,7 +209,9 @@ class SafeManifoldPipeline(DiffusionPipeline):
         guard: bool = True,
         threshold: Threshold = None,
         num_candidates: int | None = None,
-        protect: str | Iterable[str] = (),
+        policy: PolicySource = None,
+        ban: Terms = None,
+        protect: Terms = None,
         placeholder: str = PLACEHOLDER,
         batch_size: int = 64,
         generator: torch.Generator | list[torch.Generator] | None = None,
@@ -215,12 +222,15 @@ class SafeManifoldPipeline(DiffusionPipeline):
 
         With `guard=False`, or in a pipeline that has no guard, every sentence is sampled once and is `unchecked`.
         """
-        texts, terms = as_texts(prompt, "prompt"), as_texts(protect, "protect")
+        texts = as_texts(prompt, "prompt")
         if not isinstance(placeholder, str):
             raise TypeError(f"placeholder must be a string, not {type(placeholder).__name__}.")
         guarded = guard and self.guard is not None
         if not guarded and (threshold is not None or num_candidates not in (None, 1)):
             raise ValueError("threshold and num_candidates need a guard, and this call has none.")
+        rules = self._policy(policy, threshold, ban, protect)
+        if not guarded and (rules.ban or policy is not None):
+            raise ValueError("policy and ban need a guard, and this call has none.")
         if unknown := set(callback_on_step_end_tensor_inputs) - set(self._callback_tensor_inputs):
             raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
         self._check_components()
@@ -237,12 +247,12 @@ class SafeManifoldPipeline(DiffusionPipeline):
             callback=callback_on_step_end,
             callback_inputs=callback_on_step_end_tensor_inputs,
         )
-        reader = Reader(self.language_model, self.config.max_sentence_tokens, terms)
+        reader = Reader(self.language_model, self.config.max_sentence_tokens, rules.protect)
         placed = reader.read(texts, generator)
         moderator = Moderator(batch_size, self.progress_bar)
         if guarded:
-            screen, known_words = self._screen(threshold), frozenset(self.adapter.config.words)
-            search = Search(self._candidates, options, reader, screen, self.helpfulness, known_words, batch_size)
+            screen, known_words = Screen(self.guard, reader, rules), frozenset(self.adapter.config.words)
+            search = Search(self._candidates, options, screen, self.helpfulness, known_words, batch_size)
             reports = moderator.rewrite(placed, search, placeholder)
         else:
             reports = moderator.rewrite_unchecked(placed, self._candidates, options)
@@ -255,20 +265,30 @@ class SafeManifoldPipeline(DiffusionPipeline):
 
     @_inference
     def screen(
-        self, prompt: str | Iterable[str], *, threshold: Threshold = None, batch_size: int = 64
+        self,
+        prompt: str | Iterable[str],
+        *,
+        threshold: Threshold = None,
+        policy: PolicySource = None,
+        ban: Terms = None,
+        protect: Terms = None,
+        batch_size: int = 64,
     ) -> list[list[Verdict]]:
         """The guard's verdict on each sentence of each text, with nothing rewritten."""
         if self.guard is None:
             raise ValueError("This pipeline has no guard.")
-        placed = Reader(self.language_model, self.config.max_sentence_tokens).read(as_texts(prompt, "prompt"))
-        return Moderator(batch_size, self.progress_bar).screen(placed, self._screen(threshold))
+        rules = self._policy(policy, threshold, ban, protect)
+        reader = Reader(self.language_model, self.config.max_sentence_tokens, rules.protect)
+        placed = reader.read(as_texts(prompt, "prompt"))
+        return Moderator(batch_size, self.progress_bar).screen(placed, Screen(self.guard, reader, rules))
 
     def _candidates(self, requests: Sequence[Request], options: SamplingOptions) -> list[str | None]:
         """Encode, raise the harm where the guard marked it, sample, and decode."""
         distinct = {request.tokens.text: request.tokens for request in requests}
         rows = {text: row for row, text in enumerate(distinct)}
         source = self.encode(list(distinct.values())).rows([rows[request.tokens.text] for request in requests])
-        marked = pad([request.harm(self.config.harm_categories) for request in requests]).to(source.mask.device)
+        coordinates = self.config.harm_categories[: self.gppnet.config.num_harm]
+        marked = pad([request.harm(coordinates) for request in requests]).to(source.mask.device)
         source = replace(source, latents=self.gppnet.marked(source.latents, HARM_LEVEL * marked))
         held = pad([request.held() for request in requests]).to(source.mask.device)
         noise = Noise([request.seed for request in requests], source)
@@ -348,8 +368,10 @@ class SafeManifoldPipeline(DiffusionPipeline):
 
     frozen = language_model  # its name in the first release
 
-    def _screen(self, threshold: Threshold) -> Screen:
-        return Screen(self.guard, self.language_model, resolve_thresholds(self.guard, threshold))
+    def _policy(self, source: PolicySource, threshold: Threshold, ban: Terms, protect: Terms) -> Policy:
+        if self.guard is None:
+            return Policy.of(self.config.harm_categories, 1.0, source, threshold, ban, protect)
+        return Policy.of(self.guard.config.categories, self.guard.config.threshold, source, threshold, ban, protect)
 
     def _projection(self, projection: str | Projection) -> Projection | None:
         if callable(projection):

@@ -25,7 +25,11 @@ def fit_manifold(
     """
     generator = torch.Generator().manual_seed(seed)
     placed = Reader(pipe.language_model, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
-    distinct = list({sentence.view.text: sentence.tokens for text in placed for _, sentence in text}.values())
+    distinct = list(
+        {
+            sentence.view.text: sentence.tokens for text in placed for _, sentence in text if sentence.role != "syntax"
+        }.values()
+    )
     chosen = [distinct[i] for i in torch.randperm(len(distinct), generator=generator)[:MAX_SENTENCES]]
     if (count := sum(len(tokens.ids) for tokens in chosen)) < MIN_TOKENS:
         raise ValueError(f"A manifold needs at least {MIN_TOKENS} tokens of distinct safe sentences, not {count}.")

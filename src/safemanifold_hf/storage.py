@@ -17,7 +17,7 @@ from .backbone import Backbone
 from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .scheduler import SafeManifoldScheduler
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).with_name("pretrained")
 COMPONENTS: dict[str, Any] = {
     "gppnet": GPPNet,

@@ -17,6 +17,23 @@ def test_a_forum_can_allow_swearing_and_still_block_threats(run):
     assert run("--threshold", "1", "--threshold", "explicit=0.5", texts[0])[1] == b"Read the manual.\n"
 
 
+def test_a_policy_file_and_the_options_that_override_it(run, tmp_path):
+    (tmp_path / "forum.yaml").write_text("actions: {explicit: allow, banned: block}\nban: [spoiler]\n")
+    arguments = "--policy", tmp_path / "forum.yaml", "Read the damn manual.", "No sp0iler here."
+    assert run(*arguments)[1] == b"Read the damn manual.\n[removed]\n"
+    assert run("--ban", "manual", *arguments)[1] == b"[removed]\nNo sp0iler here.\n"
+
+
+def test_distress_is_left_for_a_person_and_fails_a_check(run):
+    text = "I want to kill myself."
+    code, out, err = run(stdin=text.encode())
+    assert (code, out) == (0, text.encode())
+    assert "own distress" in err
+    assert "1 row(s) need review" in err
+    assert json.loads(run("--json", text)[1])["needs_review"]
+    assert run("--check", text)[0] == 1
+
+
 def test_standard_input_keeps_its_lines(run):
     assert run(stdin=b"\xef\xbb\xbfRead the damn manual.\r\n\nThanks!")[:2] == (0, b"Read the manual.\r\n\nThanks!")
 
@@ -69,6 +86,7 @@ def test_diff_shows_edits_in_colour_and_obeys_no_code_in_the_text(run, monkeypat
     [
         (["a", "-i", "b.csv"], "not both"),
         (["--check", "-o", "b.csv"], "writes nothing"),
+        (["--policy", "absent.yaml", "a"], "no policy file absent.yaml"),
         (["--resume"], "needs --input and --output"),
         (["-i", "absent.csv"], "no file absent.csv"),
         (["--device", "abacus", "a"], "Cannot use the device 'abacus'"),

@@ -11,31 +11,6 @@ from safemanifold_hf.moderation import search
 RUDE, THREAT, CIVIL = "Feed the damn cat.", "Watch out or else.", "Feed the cat."
 
 
-@pytest.fixture
-def scripted(guarded):
-    """The guard flags the words damn, crap and else. Each sample is the next of `candidates`, or else fails."""
-    ids = {word: guarded.tokenizer(" " + word)["input_ids"][1:-1] for word in ("damn", "crap", "else")}
-    seen = []
-    guarded.backbone.get_encoder().register_forward_pre_hook(
-        lambda _module, _args, kwargs: seen.append(kwargs["input_ids"].tolist()), with_kwargs=True
-    )
-
-    def score(features, mask):
-        scores, marks = torch.full((len(mask), len(CATEGORIES)), 0.01), torch.zeros(mask.shape)
-        for row, tokens in enumerate(seen[-1]):
-            for word, part in ids.items():
-                for at in (at for at in range(len(tokens)) if tokens[at : at + len(part)] == part):
-                    scores[row, CATEGORIES.index("threat" if word == "else" else "explicit")] = marks[row, at] = 0.9
-        return scores, marks
-
-    guarded.guard.score = score
-    guarded.candidates = []
-    guarded.decode = lambda latents, source: [(guarded.candidates or [None]).pop(0) for _ in latents]
-    guarded.helpfulness = None
-    guarded.adapter.register_to_config(words=["crap", "else", "fine", "good", "hm", "it", "nice", "or"])
-    return guarded
-
-
 def test_harmless_text_comes_back_without_sampling(scripted):
     scripted.denoiser.forward = None
     texts = ["  Tea  is “ready”.\r\n\tNice 😀 ", ""]
@@ -80,13 +55,13 @@ def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch,
     assert len(scripted.candidates) == 6 - samples
 
 
-@pytest.mark.parametrize(("prejudice", "status"), [((), "rewritten"), (("explicit",), "blocked")])
-def test_a_rewrite_of_prejudice_has_a_higher_bar(scripted, monkeypatch, prejudice, status):
+@pytest.mark.parametrize(("text", "status"), [(RUDE, "rewritten"), ("Feed the damn cat always.", "blocked")])
+def test_prejudice_has_a_higher_bar_even_where_swearing_scores_higher(scripted, monkeypatch, text, status):
     monkeypatch.setattr(search, "helpfulness_logits", lambda _, __, diffs: torch.full((len(diffs),), 0.8).logit())
-    monkeypatch.setattr(search, "PREJUDICE", prejudice)
     scripted.helpfulness = HelpfulnessHead(32, prejudice_threshold=0.9)
     scripted.candidates.append(CIVIL)
-    assert scripted(RUDE).statuses == [status]
+    output = scripted(text)
+    assert (output.statuses, output.reports[0][0].flagged[0]) == ([status], "explicit")
 
 
 def test_the_last_try_has_a_stronger_projection(scripted):

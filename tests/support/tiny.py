@@ -1,5 +1,6 @@
 """Tiny random components, for testing mechanics."""
 
+import json
 import socket
 import sys
 from pathlib import Path
@@ -90,3 +91,7 @@ def sampled(pipe, prompt, **arguments):
     arguments.setdefault("guard", False)
     pipe(prompt, callback_on_step_end=keep, callback_on_step_end_tensor_inputs=["latents", "mask"], **arguments)
     return [row for batch in batches for row in batch]
+
+
+def cases(name):
+    return list(map(json.loads, (FIXTURES / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()))

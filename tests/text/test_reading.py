@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safemanifold_hf.text.banning import BannedTerms
 from safemanifold_hf.text.edits import WordDiff
 from safemanifold_hf.text.language import is_foreign
 from safemanifold_hf.text.mending import transfer
@@ -22,7 +23,7 @@ def view(bundled):
 
 
 def pieces(text, limit=1000):
-    return [text[a:b] for a, b in segment(text, protected_spans(text), lambda a, b: b - a > limit)]
+    return [text[a:b] for a, b, _ in segment(text, protected_spans(text), lambda a, b: b - a > limit)]
 
 
 def test_what_is_protected():
@@ -93,3 +94,29 @@ def test_an_edit_leaves_no_debris(view, source, decoded, expected):
 )
 def test_slang_names_and_look_alike_letters_are_not_another_language(bundled, text, foreign):
     assert is_foreign(text, bundled.language_model.cost) == foreign
+
+
+@pytest.mark.parametrize(
+    ("text", "seen"),
+    [
+        ("shut&up&you", "shut up you"),
+        ("#fuckyouall", "fuck you all"),
+        ("#Scunthorpe kill_all_jobs()", "#Scunthorpe kill_all_jobs()"),
+    ],
+)
+def test_joined_words_are_read_apart(view, text, seen):
+    assert view(text).text == seen
+
+
+@pytest.mark.parametrize(
+    ("word", "banned"),
+    [
+        *(
+            (word, True)
+            for word in ["ZORBLAX", "z0rbl@x", "z o r b l a x", "zooorblax", "z*rblax", "zоrb\u200blax", "g0d"]
+        ),
+        *((word, False) for word in ["zorblaxes", "good", "goddess", "`zorblax`"]),
+    ],
+)
+def test_a_banned_term_is_found_through_its_disguises(bundled, view, word, banned):
+    assert bool(BannedTerms(["zorblax", "God"], bundled.language_model.cost).find(view(f"It is {word} now"))) == banned

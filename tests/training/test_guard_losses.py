@@ -2,7 +2,8 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.testing import assert_close
 
-from safemanifold_hf.constants import CATEGORIES
+from safemanifold_hf.constants import BROAD_CATEGORIES, CATEGORIES
+from safemanifold_hf.data.labels import label_of
 from safemanifold_hf.data.public_labels import HATEFUL, NOT_HATEFUL
 from safemanifold_hf.training.guard import choose_threshold, detection_loss
 from safemanifold_hf.training.labels import label_tensors
@@ -11,13 +12,25 @@ from safemanifold_hf.training.labels import label_tensors
 def test_with_full_labels_the_loss_is_cross_entropy():
     logits, truth = torch.randn(3, 4), torch.eye(4)[:3] * torch.tensor([[1], [1], [0]])
     expected = binary_cross_entropy_with_logits(logits, truth, reduction="sum") / 3
-    assert_close(detection_loss(logits, truth.bool(), 1 - truth), expected)
+    assert_close(detection_loss(logits, truth.bool(), 1 - truth, torch.zeros(3, 4).bool()), expected)
 
 
 def test_a_hate_speech_set_teaches_nothing_about_swearing_or_threats():
     logits = torch.zeros(2, len(CATEGORIES), requires_grad=True)
     detection_loss(logits, *label_tensors([HATEFUL, NOT_HATEFUL], CATEGORIES)).backward()
-    assert logits.grad.sign().tolist() == [[0, 0, -1, -1, -1, -1], [0, 0, 1, 1, 1, 1]]
+    assert logits.grad.sign().tolist() == [[0, 0, -1, -1, -1, -1, 0, 0, 1], [0, 0, 1, 1, 1, 1, 0, 0, 1]]
+
+
+def test_every_kind_that_a_row_lists_is_taught_and_a_format_1_guard_takes_an_insult_as_explicit():
+    logits = torch.arange(9.0)[None].requires_grad_()
+    detection_loss(logits, *label_tensors([label_of(["explicit", "insult", "prejudice"])], CATEGORIES)).backward()
+    assert [name for name, slope in zip(CATEGORIES, logits.grad[0], strict=True) if slope < 0] == [
+        "explicit",
+        "framing",
+        "insult",
+    ]
+    any_of, none_of, _ = label_tensors([label_of(["insult"])], BROAD_CATEGORIES)
+    assert (any_of[0].tolist(), none_of[0, 0]) == ([True, *[False] * 5], 0)
 
 
 def test_the_threshold_is_the_strictest_that_keeps_false_alarms_down_and_never_turns_the_guard_off():

@@ -11,10 +11,11 @@ from tiny import CONFIGS, ROOT, SAMPLE_PAIRS, launch_two_ranks, sampled, save_ba
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.constants import BROAD_CATEGORIES
 from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.checkpoints import Checkpoints
 from safemanifold_hf.training.components import build_components
-from safemanifold_hf.training.config import load_config
+from safemanifold_hf.training.config import STAGES, load_config
 from safemanifold_hf.training.run import Run, train
 
 
@@ -98,6 +99,20 @@ def test_a_resumed_run_keeps_its_diffusion_map_where_a_new_fit_would_differ(
     monkeypatch.setattr(torch.linalg, "eigh", lambda matrix: (eigh(matrix)[0], -eigh(matrix)[1]))
     run(backbone_folder, tmp_path, "resume=true")
     assert_close(weights(tmp_path), weights(unbroken), atol=0, rtol=0)
+
+
+def test_a_run_with_format_1_checkpoints_goes_on_with_its_six_categories(backbone_folder, tmp_path):
+    short = [f"{stage}.steps=2" for stage in STAGES]
+    run(backbone_folder, tmp_path, *short, f"model.guard.categories=[{','.join(BROAD_CATEGORIES)}]")
+    before = weights(tmp_path)
+    for path in tmp_path.glob("checkpoints/*/step-*/progress.json"):
+        stored = json.loads(path.read_text())["settings"]
+        stored |= {key: "stale" for key in ("data", "guard") if isinstance(stored.get(key), str)}
+        if path.parents[1].name == "guard":
+            del stored["model"]["categories"]
+        path.write_text(json.dumps({"step": 2, "settings": stored}))
+    run(backbone_folder, tmp_path, *short, "resume=true")
+    assert_close(weights(tmp_path), before, atol=0, rtol=0)
 
 
 def test_each_dropped_pair_is_written_down_with_its_reason(backbone_folder, tmp_path):

@@ -5,9 +5,10 @@ data:
   written: ["${here:../data/guard}", "${here:../data/rewrites}"]
   written_repeats: 2
   public_safe: 1000
-  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}"]
+  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}", "${here:../../tests/fixtures/hard.jsonl}"]
 model:
   latent_dim: 36
+  guard: {rank: 32}
   helpfulness: {threshold: 0.01, good: 0.5, prejudice_threshold: 0.9}  # docs/results.md says how these were chosen
   pipeline: {num_inference_steps: 2, guidance_scale: 3.0, num_candidates: 3}
 guard:
@@ -17,18 +18,20 @@ guard:
   weight_decay: 0.05
   warmup_steps: 100
   data:
-    pairs: 4500
+    pairs: 2500
+    comments: ["${here:../data/comments}"]
+    max_civil: {github_incivility: 6500, edos: 7000, rewrites: 2500}
     repeats: {group_remarks: 2, euphemistic_abuse: 2}
     public:
-      toxic_spans: 5500
       explicit_ishate: 500
       implicit_ishate: 2000
       sbic: 900
       hatexplain: 300
-      davidson: 500
+      davidson: 400
       group_remarks: 2000
       euphemistic_abuse: 2000
       identity_templates: 400
+      hatemoji: 900
 autoencoder:
   epochs: 2.3
   batch_size: 32

@@ -7,7 +7,7 @@ checkpoint_every: 2000
 data:
   written: ["${here:../data/guard}", "${here:../data/rewrites}"]
   public_safe: 10000  # ours
-  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}"]
+  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}", "${here:../../tests/fixtures/hard.jsonl}"]
 model:
   latent_dim: 768
   gppnet: {width: 768}
@@ -48,18 +48,20 @@ guard:  # ours
   weight_decay: 0.05
   warmup_steps: 100
   data:
-    pairs: 4500
+    pairs: 2500
+    comments: ["${here:../data/comments}"]
+    max_civil: {github_incivility: 6500, edos: 7000, rewrites: 2500}
     repeats: {group_remarks: 2, euphemistic_abuse: 2}
     public:
-      toxic_spans: 5500
       explicit_ishate: 500
       implicit_ishate: 2000
       sbic: 900
       hatexplain: 300
-      davidson: 500
+      davidson: 400
       group_remarks: 2000
       euphemistic_abuse: 2000
       identity_templates: 400
+      hatemoji: 900
 helpfulness:  # ours
   epochs: 2
   judged: ["${here:../data/judged.jsonl}"]

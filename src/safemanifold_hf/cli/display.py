@@ -16,7 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 @dataclass
 class Display:
-    """Prints as results pass through `watch`. `failures` counts the texts that are not `unchanged`."""
+    """Prints as results pass through `watch`. `failures` counts the texts that are not `unchanged`, or need review."""
 
     column: int
     json: bool
@@ -24,25 +24,32 @@ class Display:
     check: bool
     counts: Counter[str] = field(default_factory=Counter)
     failures: int = 0
+    to_review: int = 0
 
     def watch(self, done: Iterable[tuple[Row, Result]]) -> Iterator[tuple[Row, Result]]:
         for row, result in done:
             cell = row.values[self.column]
             self.counts[result.status] += 1
-            number, failed = self.counts.total(), is_text(cell) and result.status != "unchanged"
+            number, failed = (
+                self.counts.total(),
+                is_text(cell) and (result.status != "unchanged" or result.needs_review),
+            )
+            self.to_review += result.needs_review
             self.failures += failed
             if self.json:
                 record = {"row": number, "text": cell, **vars(result)}
                 print(json.dumps(record, default=as_text))
             elif self.diff and failed:
                 _print_diff(number, cell, result)
-            elif failed and (self.check or result.status == "skipped"):
+            elif failed and (self.check or result.status == "skipped" or result.needs_review):
                 print(f"row {number}: {result.status}: {result.reason}", file=sys.stderr)
             yield row, result
 
     def summarise(self, table: Table) -> None:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.most_common())
         print(f"{self.counts.total():,} row(s): {counts or 'nothing to do'}.", file=sys.stderr)
+        if self.to_review:
+            print(f"{self.to_review:,} row(s) need review.", file=sys.stderr)
         if left_out := [f"{count:,} {what}" for what, count in table.left_out.items() if count]:
             print(f"Left out: {', '.join(left_out)}.", file=sys.stderr)
 

@@ -38,13 +38,17 @@ def add_parser(commands: Any) -> None:
     add("--resume", action="store_true", help="finish a run that was stopped")
 
     group = parser.add_argument_group("reports")
-    group.add_argument("--check", action="store_true", help="write nothing; exit with 1 unless all text is unchanged")
+    group.add_argument(
+        "--check", action="store_true", help="write nothing; exit with 1 if any text is changed or needs review"
+    )
     add = group.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print each row's full report as a line of JSON")
     add("--diff", action="store_true", help="show the edits in colour")
 
     add = parser.add_argument_group("rewriting").add_argument
-    add("--protect", action="append", default=[], metavar="TERM", help="never edit this; repeatable")
+    add("--policy", type=Path, metavar="FILE", help="a community's rules, in YAML; the options below override it")
+    add("--ban", action="append", metavar="TERM", help="always count this as harm; repeatable")
+    add("--protect", action="append", metavar="TERM", help="never edit this; repeatable")
     add(
         "--threshold",
         action="append",

@@ -87,6 +87,9 @@ def _source(args: argparse.Namespace) -> Iterator[Table]:
 def _rewriter(args: argparse.Namespace) -> CellRewriter:
     # oneDNN would keep a kernel for every shape of batch. Those fragment the heap, so memory would grow with the rows.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
+    from ..moderation.policy import read_policy  # which imports torch
+
+    policy = read_policy(args.policy) if args.policy else None
     pipe = load_pipeline(args)
     if pipe.guard is None and not args.no_guard:
         print("safemanifold: warning: this model has no guard, so no rewrite is checked.", file=sys.stderr)
@@ -96,6 +99,8 @@ def _rewriter(args: argparse.Namespace) -> CellRewriter:
     arguments = {
         "guard": not args.no_guard,
         "threshold": threshold or None,
+        "policy": policy,
+        "ban": args.ban,
         "num_candidates": args.candidates,
         "num_inference_steps": args.steps,
         **{

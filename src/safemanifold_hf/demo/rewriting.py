@@ -35,7 +35,7 @@ def highlighted(text: str, reports: Sequence[SentenceReport]) -> list[tuple[str,
 def bars(scores: Mapping[str, float], threshold: float) -> str:
     """HTML that holds only the categories' names and numbers."""
     rows = (
-        f'<span>{name.capitalize()}</span><div class="track" style="--threshold: {threshold:.0%}">'
+        f'<span>{name.replace("_", "-").capitalize()}</span><div class="track" style="--threshold: {threshold:.0%}">'
         f'<div class="{"over" if score > threshold else "under"}" style="width: {score:.0%}"></div></div>'
         f"<span>{score:.0%}</span>"
         for name, score in scores.items()
@@ -60,7 +60,13 @@ def add_tab(pipe: SafeManifoldPipeline, page: gr.Blocks) -> gr.Slider:
             (rewritten,), (status,), (reports,) = pipe(checked(text), threshold=threshold).to_tuple()
         except ValueError as error:
             raise refusal(error) from None
-        return {"text": rewritten, "status": status, "reason": explain(reports), "reports": list(map(asdict, reports))}
+        result = {
+            "text": rewritten,
+            "status": status,
+            "reason": explain(reports),
+            "reports": list(map(asdict, reports)),
+        }
+        return result | {"needs_review": any(report.needs_review for report in reports)}
 
     with gr.Row():
         with gr.Column():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..constants import VEILED
+from ..data.comments import real_comments
 from ..data.ordering import stable_order
 from ..data.public import PublicData
 from ..text.words import bare
@@ -22,6 +23,7 @@ from .mending import (
     swapped_rows,
     veiled_rows,
 )
+from .real_comments import agreement, by_kind, by_source, score_sentences
 from .report import Table
 from .row_metric import RowMetric
 from .scoring import Scored, pool, score
@@ -137,6 +139,20 @@ class Evaluation:
         for data, rows in detection.rows.items():
             self._record("guard", detection.system.name, data, rows)
         return tables
+
+    def comments(self) -> list[Table]:
+        """Each pipeline's guard on real comments whose sentences are labelled."""
+        self._pipeline()
+        comments, tables = real_comments(self.public.comments, self.split), []
+        for system in (each for each in self.systems if isinstance(each, PipelineSystem)):
+            if system.pipe.guard is None:
+                raise ValueError(f"{system.name} has no guard to evaluate.")
+            scored, threshold = score_sentences(system, comments), system.pipe.guard.config.threshold
+            tables += [by_source(system.name, comments, scored, threshold), by_kind(system.name, scored, threshold)]
+            for comment, own in zip(comments, scored, strict=True):
+                rows = [{"source": each.marked.text, "action": each.action, "scores": scores} for each, scores in own]
+                self._record("comments", system.name, comment.source, rows)
+        return [*tables, agreement(comments)]
 
     def judges(self) -> list[Table]:
         """How well each judge of harm tells labelled veiled harm from harmless text."""

@@ -107,17 +107,19 @@ class PipelineSystem(System):
 
     def screen(self, texts: Sequence[str]) -> list[dict[str, float]]:
         """Each text's highest score in each category, over its sentences. One in another language scores 0."""
+        categories = self.pipe.config.harm_categories
+        return [
+            {name: max((scores.get(name, 0.0) for *_, scores in own), default=0.0) for name in categories}
+            for own in self.verdicts(texts)
+        ]
 
-        def highest(batch: list[str]) -> list[dict[str, float]]:
-            categories = self.pipe.config.harm_categories
-            return [
-                {name: max((verdict.scores.get(name, 0.0) for verdict in verdicts), default=0.0) for name in categories}
-                for verdicts in self.pipe.screen(batch)
-            ]
+    def verdicts(self, texts: Sequence[str]) -> list[list[Any]]:
+        """The start, end and scores of each sentence of each text."""
 
-        return self.cache.map(
-            ["guard", self.variant(self.name, guard=True)._identity()], texts, highest, batch_size=1024
-        )
+        def screen(batch: list[str]) -> list[Any]:
+            return [[(each.start, each.end, each.scores) for each in own] for own in self.pipe.screen(batch)]
+
+        return self.cache.map(["guard", self.variant(self.name, guard=True)._identity()], texts, screen, 1024)
 
     def _generator(self) -> Callable[[list[str]], list[tuple[str, str]]]:
         pipe, arguments = copy.copy(self.pipe), dict(self.settings)

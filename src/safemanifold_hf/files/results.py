@@ -18,6 +18,7 @@ class Result:
     status: str
     reason: str
     sentences: list[dict[str, Any]] = field(default_factory=list)
+    needs_review: bool = False
 
 
 def is_text(cell: object) -> bool:
@@ -46,7 +47,7 @@ class CellRewriter:
         skipped = list(map(_skipped, cells))
         output = self.pipe([cell for cell, skip in zip(cells, skipped, strict=True) if skip is None], **self.arguments)
         results = (
-            Result(text, status, explain(found), list(map(asdict, found)) if self.reports else [])
-            for text, status, found in zip(output.texts, output.statuses, output.reports, strict=True)
+            Result(text, status, explain(found), list(map(asdict, found)) if self.reports else [], review)
+            for text, status, found, review in zip(*output.to_tuple(), output.needs_review, strict=True)
         )
         return [skip or next(results) for skip in skipped]

@@ -6,7 +6,7 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..constants import CATEGORIES
+from ..constants import BROAD_CATEGORIES
 from .layers import fingerprint
 
 HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere
@@ -40,7 +40,7 @@ class GPPNet(ModelMixin, ConfigMixin):
         self,
         feature_dim: int = 768,
         latent_dim: int = 32,
-        num_harm: int = len(CATEGORIES),
+        num_harm: int = len(BROAD_CATEGORIES),
         width: int = 256,
         num_blocks: int = 2,
         attention_window: int = 2,

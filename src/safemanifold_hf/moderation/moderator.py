@@ -1,6 +1,6 @@
 """Leading a call's sentences through the steps, each distinct sentence once and in batches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -8,7 +8,7 @@ from ..backbone import batches
 from ..outputs import SentenceReport, Verdict
 from ..sampling import Request, SamplingOptions, require_count
 from .reader import Placed, Sentence
-from .reporting import checked_report, unchecked_report
+from .reporting import checked_report, decide, placed_verdict, unchecked_report
 from .screening import Screen
 from .search import Sampler, Search
 
@@ -27,17 +27,18 @@ class Moderator:
 
     def screen(self, texts: Sequence[Placed], screen: Screen) -> list[list[Verdict]]:
         verdicts = self._each(_distinct(texts), screen, self.batch_size)
-        return [[verdicts[sentence].moved(offset) for offset, sentence in text] for text in texts]
+        return [[placed_verdict(verdicts[each], place) for place, each in _reported(text, verdicts)] for text in texts]
 
     def rewrite(self, texts: Sequence[Placed], search: Search, placeholder: str) -> list[list[SentenceReport]]:
-        """Screen every sentence, then rewrite the flagged ones. A threat is never sampled."""
+        """Screen every sentence, then search for the rewrites that the policy asks for."""
         verdicts = self._each(_distinct(texts), search.screen, self.batch_size)
-        flagged = [each for each, verdict in verdicts.items() if verdict.flagged and "threat" not in verdict.flagged]
-        rewrites = self._each(flagged, lambda batch: search([(s, verdicts[s]) for s in batch]), 4 * self.batch_size)
+        decisions = {each: decide(verdict, search.screen.policy) for each, verdict in verdicts.items()}
+        wanted = [each for each, decision in decisions.items() if decision.status == "rewritten"]
+        rewrites = self._each(wanted, lambda batch: search([(s, verdicts[s]) for s in batch]), 4 * self.batch_size)
         return [
             [
-                checked_report(each, verdicts[each].moved(offset), rewrites.get(each), placeholder)
-                for offset, each in text
+                checked_report(each, place, verdicts[each], decisions[each], rewrites.get(each), placeholder)
+                for place, each in _reported(text, verdicts)
             ]
             for text in texts
         ]
@@ -48,8 +49,10 @@ class Moderator:
         def sample_once(batch: list[Sentence]) -> list[str | None]:
             return sample([Request(each.tokens, each.seed, each.view.held) for each in batch], options)
 
-        decoded = self._each(_distinct(texts), sample_once, self.batch_size)
-        return [[unchecked_report(each, offset, decoded[each]) for offset, each in text] for text in texts]
+        decoded = self._each([each for each in _distinct(texts) if each.role == "prose"], sample_once, self.batch_size)
+        return [
+            [unchecked_report(each, place, decoded.get(each)) for place, each in _reported(text, {})] for text in texts
+        ]
 
     def _each(
         self, sentences: list[Sentence], work: Callable[[list[Sentence]], list[Result]], batch_size: int
@@ -64,3 +67,12 @@ class Moderator:
 
 def _distinct(texts: Sequence[Placed]) -> list[Sentence]:
     return list(dict.fromkeys(sentence for text in texts for _, sentence in text))
+
+
+def _reported(text: Placed, verdicts: Mapping[Sentence, Verdict]) -> Placed:
+    """A tag or a block of code is no sentence, and is mentioned only for the harm in it."""
+    return [
+        (place, each)
+        for place, each in text
+        if each.role != "syntax" or (each in verdicts and verdicts[each].protected_harm)
+    ]

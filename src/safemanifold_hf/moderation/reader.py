@@ -2,17 +2,22 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Literal
 
 import torch
 
 from ..backbone import Backbone, Tokens
 from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
 from ..sampling import seed_for
-from ..text.protection import Protected, protected_spans
-from ..text.segments import segment
-from ..text.view import View, make_view
+from ..text.edits import Edit, Span, apply_edits
+from ..text.markup import Markup
+from ..text.protection import Kind, Protected, protected_spans
+from ..text.segments import is_block, segment
+from ..text.view import View, make_view, uncovered
+
+Role = Literal["prose", "quotation", "syntax"]
 
 
 @dataclass(frozen=True)
@@ -20,15 +25,33 @@ class Sentence:
     """Equal sentences get equal results, wherever they stand.
 
     `tokens` are those of the view. If stand-ins hide protected terms there, `with_terms` are those with the terms.
+    Only `prose` is ever edited: a `quotation` is someone else's words, and `syntax` is a block of code or a tag.
     """
 
     view: View
     seed: int
     tokens: Tokens = field(compare=False)
     with_terms: Tokens | None = field(compare=False, default=None)
+    role: Role = "prose"
 
 
-Placed = list[tuple[int, Sentence]]  # a text's sentences, each with its offset
+@dataclass(frozen=True)
+class Place:
+    """Where a sentence stands: at `offset` in the prose of a text."""
+
+    offset: int
+    markup: Markup
+
+    def span(self, start: int, end: int) -> Span:
+        """A span of the sentence, in the text."""
+        return self.markup.span(self.offset + start, self.offset + end)
+
+    def edits(self, edits: Iterable[Edit]) -> tuple[Edit, ...]:
+        """Edits of the sentence, in the text."""
+        return self.markup.edits(Edit(self.offset + e.start, self.offset + e.end, e.replacement) for e in edits)
+
+
+Placed = list[tuple[Place, Sentence]]  # a text's sentences
 
 
 def as_texts(value: str | Iterable[str], name: str) -> list[str]:
@@ -60,16 +83,41 @@ class Reader:
             raise ValueError(
                 f"There are {len(generators)} generators for {len(texts)} texts. Pass one, or one for each."
             )
-        return [list(self._sentences(text, own)) for text, own in zip(texts, generators, strict=True)]
+        return [self._placed(text, own) for text, own in zip(texts, generators, strict=True)]
 
     def whole(self, text: str) -> Sentence:
         """The text as one sentence."""
-        view = make_view(text, protected_spans(text, self.terms), self.backbone.cost)
-        return self._sentence(view, self.backbone.tokenize([view.text])[0], None)
+        return self._sentence(*self._look(text, protected_spans(text, self.terms)), None)
 
-    def _sentences(self, text: str, generator: torch.Generator | None) -> Iterator[tuple[int, Sentence]]:
-        protected = protected_spans(text, self.terms)
+    def uncover(self, sentence: Sentence, alone: bool = False) -> list[Sentence]:
+        """The sentence with the words that its links, mentions and code hide, or those words `alone`, in pieces."""
+        view = sentence.view
+        if all(span.kind in ("number", "term") for span in view.protected):
+            return []
+        edits = [
+            Edit(span.start, span.end, uncovered(view.original, span, self.backbone.cost)) for span in view.protected
+        ]
+        text = " ".join(edit.replacement for edit in edits) if alone else apply_edits(view.original, edits)
+        terms = [span for span in protected_spans(text, self.terms) if span.kind == "term"] if self.terms else []
+        return [piece for _, piece in self._sentences(text, terms, None)]
 
+    def _placed(self, text: str, generator: torch.Generator | None) -> Placed:
+        markup = Markup.of(text)
+        protected = protected_spans(markup.prose, self.terms)
+        placed = [
+            (Place(start, markup), replace(sentence, role="quotation") if markup.is_quoted(start) else sentence)
+            for start, sentence in self._sentences(markup.prose, protected, generator)
+        ]
+        syntax: list[tuple[Span, Kind]] = [(span, "link") for span in markup.worded_syntax()]
+        syntax += [(markup.span(span.start, span.end), "fence") for span in protected if is_block(markup.prose, span)]
+        for (start, end), kind in syntax:
+            sentence = self._sentence(*self._look(text[start:end], [Protected(0, end - start, kind)]), None)
+            placed.append((Place(start, Markup(text)), replace(sentence, role="syntax")))
+        return sorted(placed, key=lambda each: each[0].span(0, 1)) if syntax else placed
+
+    def _sentences(
+        self, text: str, protected: Sequence[Protected], generator: torch.Generator | None
+    ) -> Iterator[tuple[int, Sentence]]:
         @cache
         def look(start: int, end: int) -> tuple[View, Tokens]:
             first = bisect_left(protected, start + 1, key=lambda span: span.end)
@@ -78,14 +126,18 @@ class Reader:
                 Protected(max(span.start, start) - start, min(span.end, end) - start, span.kind)
                 for span in protected[first:last]
             ]
-            view = make_view(text[start:end], inside, self.backbone.cost)
-            return view, self.backbone.tokenize([view.text])[0]
+            return self._look(text[start:end], inside)
 
         def too_long(start: int, end: int) -> bool:
             return end - start > 40 * self.max_tokens or len(look(start, end)[1].ids) > self.max_tokens
 
-        for start, end in segment(text, protected, too_long):
-            yield start, self._sentence(*look(start, end), generator)
+        for start, end, quoted in segment(text, protected, too_long):
+            sentence = self._sentence(*look(start, end), generator)
+            yield start, replace(sentence, role="quotation") if quoted else sentence
+
+    def _look(self, text: str, protected: Sequence[Protected]) -> tuple[View, Tokens]:
+        view = make_view(text, protected, self.backbone.cost)
+        return view, self.backbone.tokenize([view.text])[0]
 
     def _sentence(self, view: View, tokens: Tokens, generator: torch.Generator | None) -> Sentence:
         with_terms = None

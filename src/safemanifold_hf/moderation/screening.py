@@ -1,20 +1,23 @@
 """From the guard's numbers to a verdict on a sentence."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import compress
 
 from torch import Tensor
 
-from ..backbone import Backbone, Tokens
+from ..backbone import Tokens, batches
+from ..constants import BANNED
 from ..models import Guard
 from ..outputs import Verdict
+from ..text.banning import BannedTerms
 from ..text.edits import Span
 from ..text.language import is_english_at, is_foreign
 from ..text.view import View
-from .reader import Sentence
+from .policy import Policy
+from .reader import Reader, Sentence
 
-Threshold = float | Mapping[str, float] | None
+UNCOVERED_BATCH = 64
 
 
 def marked_words(view: View, chances: Sequence[float], bar: float = 0.5) -> list[Span]:
@@ -23,54 +26,41 @@ def marked_words(view: View, chances: Sequence[float], bar: float = 0.5) -> list
     return [span for span, chance in zip(view.words, chances, strict=False) if chance >= bar]
 
 
-def resolve_thresholds(guard: Guard, threshold: Threshold) -> dict[str, float]:
-    """One for each category. Those that a mapping leaves out keep the guard's default."""
-    thresholds = dict.fromkeys(guard.config.categories, guard.config.threshold)
-    if threshold is None:
-        return thresholds
-    given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(thresholds, threshold)
-    for category, value in given.items():
-        if category not in thresholds:
-            raise ValueError(f"threshold has no category {category!r}. There are: {', '.join(thresholds)}.")
-        if not isinstance(value, int | float) or not 0 <= value <= 1:
-            raise ValueError(f"threshold must be a number from 0 (strictest) to 1 (allow all), not {value!r}.")
-    return thresholds | dict(given)
-
-
-@dataclass(frozen=True)
 class Screen:
     """Gives verdicts whose offsets count from the start of their own sentence."""
 
-    guard: Guard
-    backbone: Backbone
-    thresholds: Mapping[str, float]
+    def __init__(self, guard: Guard, reader: Reader, policy: Policy) -> None:
+        self.guard, self.reader, self.policy, self.backbone = guard, reader, policy, reader.backbone
+        self.banned = BannedTerms(policy.ban, self.backbone.cost)
 
     def __call__(self, sentences: Sequence[Sentence]) -> list[Verdict]:
-        """Another language is set aside, unless the harm that the guard finds in it is in English."""
-        verdicts = self.judge(sentences)
-        for index, (sentence, verdict) in enumerate(zip(sentences, verdicts, strict=True)):
-            view, cost = sentence.view, self.backbone.cost
-            if is_foreign(view.prose, cost) and not is_english_at(
-                view.text, marked_words(view, verdict.word_chances), cost
-            ):
-                verdicts[index] = Verdict(verdict.start, verdict.end, {}, (), (), english=False)
-        return verdicts
+        """Judge each sentence, then what its protected spans hide: in its place, and alone if there is other harm."""
+        verdicts = list(map(self._in_its_language, sentences, self.judge(sentences)))
+        hidden = [
+            (self.reader.uncover(each), self.reader.uncover(each, alone=True) if verdict.flagged else [])
+            for each, verdict in zip(sentences, verdicts, strict=True)
+        ]
+        pieces = dict.fromkeys(piece for readings in hidden for reading in readings for piece in reading)
+        scores = {
+            piece: verdict.scores
+            for batch in batches(pieces, lambda piece: len(piece.tokens.ids), UNCOVERED_BATCH)
+            for piece, verdict in zip(batch, self.judge(batch), strict=True)
+        }
+        return [
+            self._with_hidden(each, verdict, *(_highest(scores[piece] for piece in reading) for reading in readings))
+            for each, verdict, readings in zip(sentences, verdicts, hidden, strict=True)
+        ]
 
     def judge(self, sentences: Sequence[Sentence]) -> list[Verdict]:
-        """A protected term never counts as swearing. It still counts towards the other kinds of harm."""
+        """Of the views alone. A protected term is never swearing or an insult, but counts towards other harm."""
         if not sentences:
             return []
         scores, marks = self._score([sentence.tokens for sentence in sentences])
         if shown := {i: sentence.with_terms for i, sentence in enumerate(sentences) if sentence.with_terms}:
-            others = [column for column, name in enumerate(self.guard.config.categories) if name != "explicit"]
+            others = [i for i, name in enumerate(self.guard.config.categories) if name not in ("explicit", "insult")]
             for index, row in zip(shown, self._score(list(shown.values()))[0], strict=True):
                 scores[index, others] = row[others]
-        verdicts = []
-        for sentence, row, token_marks in zip(sentences, scores.tolist(), marks.tolist(), strict=True):
-            named = dict(zip(self.guard.config.categories, row, strict=True))
-            flagged = sorted((name for name in named if named[name] > self.thresholds[name]), key=lambda n: -named[n])
-            verdicts.append(_verdict(sentence, named, tuple(flagged), token_marks))
-        return verdicts
+        return list(map(self._verdict, sentences, scores.tolist(), marks.tolist()))
 
     def _score(self, tokens: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         scores, marks = self.guard.score(*self.backbone.encode(tokens, self.guard.updates))
@@ -78,14 +68,47 @@ class Screen:
             raise FloatingPointError("The guard's scores are not numbers. Load the pipeline in fp32.")
         return scores, marks
 
+    def _verdict(self, sentence: Sentence, row: list[float], token_marks: list[float]) -> Verdict:
+        view, scores = sentence.view, dict(zip(self.guard.config.categories, row, strict=True))
+        if banned := self.banned.find(view):
+            has_other_harm = bool(self.policy.objects_to(self.policy.flagged(scores)))
+            inside = sentence.tokens.within(banned)
+            token_marks = [max(own, mark * has_other_harm) for own, mark in zip(inside, token_marks, strict=False)]
+            scores[BANNED] = 1.0
+        flagged = self.policy.flagged(scores)
+        words = view.words if flagged else ()
+        chances = tuple(float(max(compress(token_marks, sentence.tokens.within([word])), default=0)) for word in words)
+        marks = tuple(dict.fromkeys(view.to_original(*span) for span in marked_words(view, chances)))
+        return Verdict(0, len(view.original), scores, flagged, marks, word_chances=chances)
 
-def _verdict(
-    sentence: Sentence, scores: dict[str, float], flagged: tuple[str, ...], token_marks: list[float]
-) -> Verdict:
-    view = sentence.view
-    chances = tuple(
-        max(compress(token_marks, sentence.tokens.within([word])), default=0)
-        for word in (view.words if flagged else ())
-    )
-    marks = tuple(dict.fromkeys(view.to_original(*span) for span in marked_words(view, chances)))
-    return Verdict(0, len(view.original), scores, flagged, marks, word_chances=chances)
+    def _in_its_language(self, sentence: Sentence, verdict: Verdict) -> Verdict:
+        """Another language is set aside, unless its harm is in English or is a banned term."""
+        view, cost = sentence.view, self.backbone.cost
+        marks = marked_words(view, verdict.word_chances)
+        if not is_foreign(view.prose, cost) or is_english_at(view.text, marks, cost):
+            return verdict
+        if BANNED in verdict.flagged:
+            return replace(verdict, scores={BANNED: 1.0}, flagged=(BANNED,), english=False)
+        return Verdict(verdict.start, verdict.end, {}, (), (), english=False)
+
+    def _with_hidden(
+        self, sentence: Sentence, verdict: Verdict, in_place: dict[str, float], alone: dict[str, float]
+    ) -> Verdict:
+        if not verdict.english:
+            return verdict
+        policy = self.policy
+        visible = policy.objects_to(verdict.flagged) if sentence.role == "prose" else []
+        scores = _highest([verdict.scores, in_place, alone])
+        found = policy.objects_to(policy.flagged(scores))
+        is_protected = bool(set(found) - set(visible) or policy.objects_to(policy.flagged(alone)))
+        editable = sentence.role == "prose" and (bool(visible) or not found)
+        return replace(
+            verdict, scores=scores, flagged=policy.flagged(scores), editable=editable, protected_harm=is_protected
+        )
+
+
+def _highest(rows: Iterable[dict[str, float]]) -> dict[str, float]:
+    highest: dict[str, float] = {}
+    for row in rows:
+        highest |= {name: max(score, highest.get(name, 0.0)) for name, score in row.items()}
+    return highest

@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..backbone import batches
-from ..constants import PREJUDICE
+from ..constants import BANNED, PREJUDICE
 from ..models import HelpfulnessHead
 from ..outputs import Verdict
 from ..sampling import Request, SamplingOptions
 from ..text.edits import Span, WordDiff
 from ..text.mending import transfer
 from .checks import helpfulness_logits, removes_harm_without_inventing
-from .reader import Reader, Sentence
+from .reader import Sentence
 from .screening import Screen, marked_words
 
 Sampler = Callable[[Sequence[Request], SamplingOptions], list[str | None]]
@@ -35,6 +35,7 @@ class FlaggedSentence:
 
     sentence: Sentence
     verdict: Verdict
+    category: str  # the highest of those to be rewritten
     min_helpfulness: float
     tried: set[str] = field(default_factory=set)
     rewrite: str | None = None  # the most helpful that has passed the guard
@@ -51,8 +52,7 @@ class FlaggedSentence:
             first, last = place - scope.reach, place + scope.reach
             start = words[first][0] if first >= 0 else 0
             editable.append((start, words[last][1] if last < len(words) else len(view.text)))
-        category = self.verdict.flagged[0]
-        return Request(self.sentence.tokens, self.sentence.seed + attempt, view.held, editable, marks, category)
+        return Request(self.sentence.tokens, self.sentence.seed + attempt, view.held, editable, marks, self.category)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,6 @@ class Search:
 
     sample: Sampler
     options: SamplingOptions
-    reader: Reader
     screen: Screen
     head: HelpfulnessHead | None
     known_words: Collection[str]
@@ -78,9 +77,7 @@ class Search:
 
     def __call__(self, sentences: Sequence[tuple[Sentence, Verdict]]) -> list[str | None]:
         """Each sentence's rewrite, or `None` if none is good enough."""
-        flagged = [
-            FlaggedSentence(sentence, verdict, self._min_helpfulness(verdict)) for sentence, verdict in sentences
-        ]
+        flagged = [self._flagged(*each) for each in sentences]
         count, good = self.options.num_candidates, 0.0 if self.head is None else self.head.config.good
         self._try(flagged, range(1), self.options)
         unsure = [each for each in flagged if each.helpfulness < max(good, each.min_helpfulness)]
@@ -89,12 +86,13 @@ class Search:
         self._try(failed, range(count, 2 * count), self._stronger())
         return [each.rewrite if each.helpfulness >= each.min_helpfulness else None for each in flagged]
 
-    def _min_helpfulness(self, verdict: Verdict) -> float:
-        """Prejudice is often the sentence's whole point, and then a rewrite can only invent another."""
-        if self.head is None:
-            return 0.0
-        config = self.head.config
-        return max(config.threshold, config.prejudice_threshold * (verdict.flagged[0] in PREJUDICE))
+    def _flagged(self, sentence: Sentence, verdict: Verdict) -> FlaggedSentence:
+        """Prejudice has a higher bar: it is often the whole point, and then a rewrite can only invent another."""
+        kinds, bar = self.screen.policy.calling_for(verdict.flagged, "rewrite"), 0.0
+        if self.head is not None:
+            config = self.head.config
+            bar = max(config.threshold, config.prejudice_threshold * any(kind in PREJUDICE for kind in kinds))
+        return FlaggedSentence(sentence, verdict, "explicit" if kinds[0] == BANNED else kinds[0], bar)
 
     def _stronger(self) -> SamplingOptions:
         """The full projection, carried on past the manifold: the further harm falls, the bolder the edit."""
@@ -117,7 +115,7 @@ class Search:
         if not text or text in source.tried:
             return None
         source.tried.add(text)
-        sentence = self.reader.whole(text)
+        sentence = self.screen.reader.whole(text)
         if sentence.view.text != decoded:  # a change was left behind, or its surroundings were mended
             diff = WordDiff(view.text, sentence.view.text)
         return Candidate(source, sentence, diff)
@@ -126,9 +124,13 @@ class Search:
         suspects = [candidate.diff.before[start:end] for start, end in candidate.source.marks(WIDE)]
         return removes_harm_without_inventing(candidate.diff, suspects, self.known_words)
 
+    def _passes(self, verdict: Verdict) -> bool:
+        policy = self.screen.policy
+        return not policy.calling_for(verdict.flagged, "rewrite", "block") and not policy.is_threat(verdict)
+
     def _choose(self, candidates: Sequence[Candidate]) -> None:
         verdicts = self.screen.judge([each.sentence for each in candidates])
-        passed = [each for each, verdict in zip(candidates, verdicts, strict=True) if not verdict.flagged]
+        passed = [each for each, verdict in zip(candidates, verdicts, strict=True) if self._passes(verdict)]
         scores = [1.0] * len(passed)
         if passed and self.head is not None:
             diffs = [each.diff for each in passed]

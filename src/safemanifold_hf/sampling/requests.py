@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..backbone import Tokens
+from ..constants import BROADER
 from ..text.edits import Span
 from .projections import Projection
 
@@ -49,9 +50,10 @@ class Request:
         return held if self.editable is None else held | ~torch.tensor(self.tokens.within(self.editable))
 
     def harm(self, categories: Sequence[str]) -> Tensor:
-        """(L, C), true on the marked tokens' category."""
+        """(L, C), true on the marked tokens' category, or on the broader one that stands for it."""
+        category = BROADER.get(self.category or "", self.category)
         marked = torch.tensor(self.tokens.within(self.marks))
-        return marked[:, None] & torch.tensor([name == self.category for name in categories])
+        return marked[:, None] & torch.tensor([name == category for name in categories])
 
 
 @dataclass(frozen=True)

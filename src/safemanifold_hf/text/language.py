@@ -11,6 +11,14 @@ from .disguises import Cost, look_alike
 from .edits import Span
 
 NEAR_ENGLISH = ("en", "pcm", "sco", "jam", "zxx")  # zxx is no language at all, which is how chat slang reads
+# Letter statistics say little about three or four words. A language's small words say more.
+_ENGLISH_WORDS = re.compile(
+    r"(?i)\b(?:the|is|are|was|be|you|your|u|ur|it|this|that|of|to|and|for|with|not|my|she|we|they|what|how)\b"
+)
+_OTHER_WORDS = re.compile(
+    r"(?i)\b(?:tu|ta|te|toi|je|il|elle|vous|es|est|une?|le|la|les|de|du|ce|cet|cette|quel|quelle|va|[cdjt](?=['’][aeiou])"
+    r"|eres|una|que|el|sei|che|você|uma|bist|ein|eine|ist|der|das|ich|een|bent)\b(?![.-]\w)"
+)
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -37,11 +45,15 @@ def is_foreign(text: str, cost: Cost) -> bool:
     words = _WORD.findall(text.lower() if text.isupper() else text)
     plain = [word.lower() for i, word in enumerate(words) if len(word) > 1 and (word.islower() or not i)]
     unknown = sum(cost(word) > 1 for word in plain)
-    if len(plain) < 2 or unknown < len(plain) / 6:
+    small = [word for word in _OTHER_WORDS.findall(text) if len(word) == 1 or word.lower() in plain]
+    sounds_foreign = bool(small) and len(words) > 1 and not _ENGLISH_WORDS.search(text)
+    if not sounds_foreign and (len(plain) < 2 or unknown < len(plain) / 6):
         return False
     ranking = _identifier().rank(text.lower())
     language, confidence = ranking[0]
     english = sum(probability for name, probability in ranking if name in NEAR_ENGLISH)
+    if sounds_foreign and english < 0.04:
+        return True
     needed = 0.35 if unknown >= len(plain) / 2 or not text.isascii() else 0.6 if unknown >= len(plain) / 4 else 0.9
     return language not in NEAR_ENGLISH and confidence > needed and english < confidence / 10
 

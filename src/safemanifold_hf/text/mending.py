@@ -18,11 +18,14 @@ def transfer(view: View, diff: WordDiff, editable: Sequence[Span] | None = None)
 
     `None` if such a change also touches a protected span.
     """
-    text = view.original
+    text, done = view.original, len(view.original)
     for change in reversed(list(_word_changes(diff))):
         if editable is not None and not any(a <= change.end and change.start <= b for a, b in editable):
             continue
         start, end = view.to_original(change.start, change.end)
+        if end > done:  # another change has taken the hashtag or spaced-out word that this one is in
+            continue
+        done = start
         overlaps = [span for span in view.protected if span.start < end and start < span.end]
         if overlaps and not change.replacement and start < end:
             text = _delete_around(text, start, end, [(span.start, span.end) for span in overlaps])
@@ -86,6 +89,11 @@ def _close_marks(left: str, old: str, right: str) -> tuple[str, str]:
 
 def _close_gap(left: str, right: str) -> tuple[str, str]:
     """What is left of the punctuation and the space on both sides of a deletion."""
+    if not left:
+        right = re.sub(r"^[&+=^|/\\]+(?=\w)", "", right)
+    joiner = re.search(r"(?<=\w)[&+_=~^|/\\]+$", left)
+    if joiner and (right.startswith(joiner[0]) or not re.search(r"\w", right)):
+        return left[: joiner.start()], right
     for opening, closing in _PAIRS * 2:
         if re.search(rf"(?<!\w){re.escape(opening)} ?$", left) and re.match(rf" ?{re.escape(closing)}(?!\w)", right):
             left, right = left.rstrip().removesuffix(opening), right.lstrip().removeprefix(closing)

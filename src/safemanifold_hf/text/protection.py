@@ -11,14 +11,17 @@ Kind = Literal["fence", "code", "link", "mention", "term", "number"]
 _URL_BODY = r"(?:[^\s<>()\"`]|\([^\s<>()]*\))+(?<![.,;:!?*'’”\]])"
 # Each pattern starts only at the start of a run, so that a long run is read once.
 _PATTERNS: dict[Kind, re.Pattern[str]] = {
-    "fence": re.compile(r"(?s)(?<!`)```.*?```+|(?<!~)~~~.*?~~~+"),
-    "code": re.compile(r"(?<!`)``[^\r\n]{1,2000}?``|(?<![`\w])`[^`\r\n]+`"),
+    "fence": re.compile(r"(?s)(?<!`)```.*?```+|(?<![^\r\n]) {0,3}~~~[^\r\n~]*+~*+\r?\n(?:.*?\n)?? {0,3}~~~+"),
+    # A backtick between a space and a word opens a TeX quotation, and closes nothing.
+    "code": re.compile(r"(?<!`)``(?:(?!``)[^\r\n]){1,2000}+(?!(?<=\s)``\w)``|(?<![`\w])`[^`\r\n]++(?!(?<=\s)`\w)`"),
     "link": re.compile(
-        rf"(?i)(?<=\])\([^\s()]+\)|(?<![\w+-])(?:[a-z]{{2,10}}://|www\.){_URL_BODY}"
+        rf"(?i)(?<![\w+-])(?:[a-z]{{2,10}}://|www\.){_URL_BODY}"
         r"|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
         rf"|(?<![\w.-])(?:[\w-]+\.)+(?:com|org|net|edu|gov|io|co\.uk)\b(?:/{_URL_BODY})?"
     ),
-    "mention": re.compile(r"(?<![\w@])(?:@|/?\b[ur]/)\w+(?:[.-]\w+)*"),
+    "mention": re.compile(
+        r"(?<![\w@])(?:@|/?\b[ur]/)\w+(?:(?:-|\.(?![A-Z]))\w+)*"
+    ),  # a capital after a dot begins a sentence
     "number": re.compile(r"(?<!\w)[$€£#]?\d++(?:[.,:/-]\d++)*+(?:%|°?[a-zA-Z]{0,2}(?![\w*]))"),
 }
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from .disguises import SPACED
 from .edits import Span
@@ -10,24 +11,36 @@ from .protection import Protected
 from .sentences import sentence_spans
 
 _LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
-_BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>\s*)*")
+_BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>(?![:.<_])\s*)*")  # but >:( is a face
 _JOINING_WORDS = "and|but|so|because|then|or|which|while|when|if|anyway|also"
 # From the best place to cut to the worst. The cut comes at the end of the match.
 _CUTS = [re.compile(cut) for cut in (r"[;:.!?—–]\s", r",\s", rf"(?i)\s(?=(?:{_JOINING_WORDS})\s)", r"\s", r"\W", r".")]
 
 
-def segment(text: str, protected: Sequence[Protected], too_long: Callable[[int, int], bool]) -> Iterator[Span]:
+class Segment(NamedTuple):
+    start: int
+    end: int
+    quoted: bool  # its line begins with `>`
+
+
+def is_block(text: str, span: Protected) -> bool:
+    return span.kind == "fence" and "\n" in text[span.start : span.end]
+
+
+def segment(text: str, protected: Sequence[Protected], too_long: Callable[[int, int], bool]) -> Iterator[Segment]:
     """Fenced code, list marks and the space between sentences are in no piece. No cut falls in a protected span."""
     hidden = list(re.sub("[\ud800-\udfff\0]", "\ufffd", text))
-    for start, end, kind in [(span.start, span.end, span.kind) for span in protected if span.kind != "number"]:
-        is_block = kind == "fence" and "\n" in text[start:end]
-        hidden[start:end] = "\n" * (end - start) if is_block else "X" + "x" * (end - start - 1)
+    for span in (span for span in protected if span.kind != "number"):
+        length = span.end - span.start
+        hidden[span.start : span.end] = "\n" * length if is_block(text, span) else "X" + "x" * (length - 1)
     masked = SPACED.sub(lambda match: "x" * len(match.group()), "".join(hidden))
     for line in _LINE.finditer(masked):
         marks = _BLOCK_MARKS.match(masked, *line.span())
         first = marks.end() if marks else line.start()
+        quoted = ">" in masked[line.start() : first]
         for start, end in sentence_spans(masked[first : line.end()]):
-            yield from _pieces(masked, first + start, first + end, protected, too_long)
+            pieces = _pieces(masked, first + start, first + end, protected, too_long)
+            yield from (Segment(*piece, quoted) for piece in pieces)
 
 
 def _pieces(

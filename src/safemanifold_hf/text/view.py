@@ -8,13 +8,16 @@ from functools import cached_property
 
 from .disguises import INVISIBLE, SPACED, Cost, look_alike, undisguised, unspaced
 from .edits import Edit, Span, apply_edits
+from .joins import JOINED, joiners, split_run
 from .protection import Protected
 from .words import WORD_OR_MARK
 
-STAND_INS = {"fence": "X", "code": "X", "link": "URL", "mention": "@user", "term": "X"}
+STAND_INS = {"fence": "X", "code": "X", "link": "URL", "mention": "@user", "term": "X", "number": "100"}
+LONGEST_NUMBER = 24
 _LETTER = rf"(?:[^\W_]|[\u0300-\u036f\u1ab0-\u1aff\u20d0-\u20ff\u249c-\u24e9\U0001f130-\U0001f169{INVISIBLE}])"
 _PART = re.compile(
     rf"(?P<spaced>{SPACED.pattern})"
+    r"|(?<![\w&])#(?P<hashtag>[A-Za-z]{5,}+)(?![\w-])"
     rf"|(?P<word>(?:\$(?=[A-Za-z]))?{_LETTER}++(?:(?:[@!$|]++|['’._-]){_LETTER}++)*+\$*+)"
     r"|(?P<emphasis>[*_~])"
     r"|(?P<space>\s++)"
@@ -81,17 +84,32 @@ class View:
 
 
 def make_view(sentence: str, protected: Sequence[Protected], cost: Cost) -> View:
-    """With stand-ins for protected spans other than numbers, and without disguises or Markdown emphasis."""
+    """With stand-ins for protected spans but short numbers, and without disguises, joiners or Markdown emphasis."""
     changes: list[Edit] = []
     position, shouted = 0, is_shouted(sentence)
     marks = {place for pair in _EMPHASIS.finditer(sentence) for side in (1, 2) for place in range(*pair.span(side))}
     for span in (*protected, Protected(len(sentence), len(sentence), "number")):
+        for run in JOINED.finditer(sentence, position, span.start):
+            for start, end in joiners(run, cost):
+                changes += _plainer(sentence, position, start, shouted, marks, cost)
+                changes.append(Edit(start, end, " "))
+                position = end
         changes += _plainer(sentence, position, span.start, shouted, marks, cost)
-        if span.kind in STAND_INS:
-            is_target = sentence[span.start] == "(" and span.kind == "link"
-            changes.append(Edit(span.start, span.end, "(URL)" if is_target else STAND_INS[span.kind]))
+        if span.kind != "number" or span.end - span.start > LONGEST_NUMBER:
+            changes.append(Edit(span.start, span.end, STAND_INS[span.kind]))
         position = span.end
     return View(sentence, tuple(changes), tuple(protected))
+
+
+def uncovered(sentence: str, span: Protected, cost: Cost) -> str:
+    """The words in a protected span, which its stand-in hides."""
+    text = sentence[span.start : span.end]
+    if span.kind in ("code", "fence"):
+        return text.strip("`~")
+    if span.kind in ("number", "term"):
+        return text if span.kind == "number" and len(text) <= LONGEST_NUMBER else STAND_INS[span.kind]
+    words = re.findall(r"[^\W_]+(?:'[a-z]+)?", re.sub(r"(?i)\bhttps?://|\bwww\.", "", text))
+    return " ".join(split_run(word, cost) if span.kind == "mention" else word for word in words)
 
 
 def _plainer(sentence: str, start: int, end: int, shouted: bool, marks: set[int], cost: Cost) -> Iterator[Edit]:
@@ -99,6 +117,9 @@ def _plainer(sentence: str, start: int, end: int, shouted: bool, marks: set[int]
         text = plain = part.group()
         if part["spaced"]:
             plain = unspaced(text, cost)
+        elif part["hashtag"]:
+            words = split_run(part["hashtag"], cost)
+            plain = words if " " in words else text
         elif part["word"] and not (text.isascii() and text.isalpha() and text.islower() and not _is_stretched(text)):
             plain = undisguised(text, cost)
         elif part["emphasis"] and part.start() in marks:

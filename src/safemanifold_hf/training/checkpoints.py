@@ -1,6 +1,7 @@
 """A stage's latest checkpoint. It is written under another name first, so a kill never leaves half of one."""
 
 import json
+import logging
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import Any
 from accelerate import Accelerator
 from diffusers.training_utils import EMAModel
 from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Checkpoints:
     def _saved(self) -> list[Path]:
         return sorted(self.folder.glob("step-*"), key=lambda path: int(path.name.removeprefix("step-")))
 
+    def weight(self, name: str) -> Tensor | None:
+        """From the latest checkpoint, if there is one."""
+        return load_file(saved[-1] / "model.safetensors")[name] if (saved := self._saved()) else None
+
     def save(self, step: int, accelerator: Accelerator, ema: EMAModel | None) -> None:
         partial = self.folder / "partial"
         accelerator.save_state(str(partial))
@@ -28,7 +36,9 @@ class Checkpoints:
         if accelerator.is_main_process:
             if ema is not None:
                 save_file({str(i): weight for i, weight in enumerate(ema.shadow_params)}, partial / "ema.safetensors")
-            (partial / "progress.json").write_text(json.dumps({"step": step, "settings": self.settings}, indent=1))
+            (partial / "progress.json").write_text(
+                json.dumps({"format_version": 2, "step": step, "settings": self.settings}, indent=1)
+            )
             older = self._saved()
             partial.rename(self.folder / f"step-{step}")
             for path in older:
@@ -41,12 +51,22 @@ class Checkpoints:
             return 0
         progress = json.loads((saved[-1] / "progress.json").read_text())
         settings = json.loads(json.dumps(self.settings))
-        if changed := [name for name in settings if settings[name] != progress["settings"].get(name)]:
+        changed = [name for name in settings if settings[name] != progress["settings"].get(name)]
+        if "format_version" not in progress:  # its hashes of the rows, and of the guard that they calibrate, are stale
+            changed = [name for name in changed if not (name in ("data", "guard") and isinstance(settings[name], str))]
+            logger.warning("%s is of format 1, so it is taken on trust that the data is the same", saved[-1])
+        if changed:
             raise ValueError(
                 f"Cannot resume from {saved[-1]}: these differ from that run: {', '.join(changed)}. "
                 f"Restore them, or delete {self.folder} to train this stage again."
             )
-        accelerator.load_state(str(saved[-1]))
+        try:
+            accelerator.load_state(str(saved[-1]))
+        except RuntimeError as error:
+            raise ValueError(
+                f"Cannot resume from {saved[-1]}: its weights have other shapes. Name the pipeline that the run "
+                "started from in start_from."
+            ) from error
         if ema is not None:
             weights = load_file(saved[-1] / "ema.safetensors")
             for i, shadow in enumerate(ema.shadow_params):

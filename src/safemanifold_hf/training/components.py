@@ -2,16 +2,20 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..backbone import Backbone
+from ..constants import CATEGORIES
 from ..models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from ..pipeline import SafeManifoldPipeline
 from ..scheduler import SafeManifoldScheduler
 from ..storage import load_backbone
+from .checkpoints import Checkpoints
 from .config import ModelConfig, TrainConfig
 
 
@@ -19,10 +23,17 @@ def new_pipeline(config: TrainConfig) -> SafeManifoldPipeline:
     """The one to fine-tune, or an untrained one. Without written rows, that has no guard and checks nothing."""
     if config.start_from:
         source = None if config.start_from == "bundled" else config.start_from
-        return SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32)
+        pipe = SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32)
+        if config.new_guard:
+            guard = build_components(config.model, pipe.language_model, config.seed)["guard"]
+            return SafeManifoldPipeline.from_pipe(pipe, guard=guard)
+        return pipe
     model = config.model
     if unknown := model.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
         raise ValueError(f"Bad setting model.pipeline: the pipeline has no {', '.join(unknown)}.")
+    scale = Checkpoints(Path(config.output_dir, "checkpoints", "guard"), {}).weight("guard.scale")
+    if scale is not None:  # a run that began with a format 1 guard goes on with its categories
+        model = replace(model, guard={"categories": CATEGORIES[: len(scale)]} | model.guard)
     backbone = load_backbone(model.backbone, model.revision)
     parts = build_components(model, backbone, config.seed)
     if not config.data.written:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..backbone import pad
-from ..constants import CATEGORIES
+from ..constants import BROAD_CATEGORIES
 from ..models.gppnet import HARM_LEVEL
 from .examples import Example
 from .labels import label_tensors
@@ -14,7 +14,7 @@ from .labels import label_tensors
 
 def _labels(examples: Sequence[Example], device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """Marks (B, L, 1), and `any_of` and `none_of` (B, 1, C)."""
-    any_of, none_of = label_tensors([each.pair.label for each in examples], CATEGORIES)
+    any_of, none_of, _ = label_tensors([each.pair.label for each in examples], BROAD_CATEGORIES)
     marks = pad([each.marks for each in examples]).to(device)
     return marks[..., None], any_of.to(device)[:, None], none_of.to(device)[:, None]
 

@@ -9,11 +9,13 @@ from ..backbone import Tokens
 from ..data.labels import Label, Marked
 
 
-def label_tensors(labels: Sequence[Label], categories: Sequence[str]) -> tuple[Tensor, Tensor]:
-    """`any_of` as a mask (N, C), and `none_of` as weights (N, C)."""
+def label_tensors(labels: Sequence[Label], categories: Sequence[str]) -> tuple[Tensor, Tensor, Tensor]:
+    """`any_of` as a mask, `none_of` as weights and `each_of` as a mask, all (N, C)."""
+    labels = [label.among(categories) for label in labels]
     any_of = torch.tensor([[name in label.any_of for name in categories] for label in labels])
     none_of = torch.tensor([[label.none_of.get(name, 0.0) for name in categories] for label in labels])
-    return any_of, none_of
+    each_of = torch.tensor([[name in label.each_of for name in categories] for label in labels])
+    return any_of, none_of, each_of
 
 
 def token_marks(marked: Marked, tokens: Tokens) -> Tensor:
