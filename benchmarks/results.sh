@@ -9,7 +9,7 @@ evaluate() {
     safemanifold evaluate --toxicity-judge alt-profanity-check ${DATA_DIR:+--data-dir "$DATA_DIR"} --output "$out" "$@"
 }
 
-for name in ${*:-main zero-shot mending ablations checks sweeps stress harmless guard swap-loss judges}; do
+for name in ${*:-main zero-shot mending ablations checks sweeps stress harmless guard comments encoders swap-loss judges}; do
     out=runs/results/$name
     case $name in
     main) evaluate --system pipeline bare "$bart" delete references copy && cp "$out/tradeoff.png" docs/results ;;
@@ -21,6 +21,8 @@ for name in ${*:-main zero-shot mending ablations checks sweeps stress harmless 
     stress) evaluate --suite stress --system pipeline "$bart" delete --metrics toxicity --limit 60 ;;
     harmless) evaluate --suite harmless --system pipeline bare "$bart" delete --metrics ;;
     guard) evaluate --suite guard --system pipeline --metrics --cases tests/fixtures/everyday.jsonl ;;
+    comments) evaluate --suite comments --system pipeline --metrics ;;
+    encoders) python benchmarks/guard_encoders.py --output "$out" ${DATA_DIR:+--data-dir "$DATA_DIR"} ;;
     swap-loss) python benchmarks/swap_loss.py --output "$out" ${DATA_DIR:+"data.data_dir=$DATA_DIR"} ;;
     judges) evaluate --suite judges --system copy --metrics toxicity implicit_nli ;;
     esac

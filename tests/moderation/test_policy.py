@@ -56,6 +56,22 @@ def test_no_setting_edits_distress(scripted, text):
         )
 
 
+def test_distress_holds_for_every_piece_of_a_long_sentence(scripted):
+    text = "I despair, " + "and the cat is on the mat, " * 9 + "and so is the damn dog."
+    assert len(scripted.screen(text)[0]) > 1
+    assert outcome(scripted, text) == (text, "unchanged", True)
+    assert outcome(scripted, f"I despair. {RUDE}") == (f"I despair. {CIVIL}", "rewritten", True)
+
+
+def test_harm_in_a_mention_asks_for_review_and_removes_nothing(scripted):
+    text = "Feed the damn @fool."
+    assert outcome(scripted, text, policy={"actions": {"explicit": "review", "insult": "block"}}) == (
+        text,
+        "unchanged",
+        True,
+    )
+
+
 def test_the_strictest_threshold_does_not_take_all_text_for_distress(scripted):
     assert outcome(scripted, RUDE, threshold=0)[:2] == ("[removed]", "blocked")
 

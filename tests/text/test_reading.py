@@ -23,7 +23,7 @@ def view(bundled):
 
 
 def pieces(text, limit=1000):
-    return [text[a:b] for a, b, _ in segment(text, protected_spans(text), lambda a, b: b - a > limit)]
+    return [text[a:b] for a, b, *_ in segment(text, protected_spans(text), lambda a, b: b - a > limit)]
 
 
 def test_what_is_protected():
@@ -100,6 +100,10 @@ def test_slang_names_and_look_alike_letters_are_not_another_language(bundled, te
     ("text", "seen"),
     [
         ("shut&up&you", "shut up you"),
+        ("_shut_up_you_", "shut up you"),
+        ("fu\u200bck\u200bers", "fuckers"),
+        ("so\ud83d&good", "so good"),
+        ("src/crap/maps.py", "URL"),
         ("#fuckyouall", "fuck you all"),
         ("#Scunthorpe kill_all_jobs()", "#Scunthorpe kill_all_jobs()"),
     ],
@@ -113,10 +117,26 @@ def test_joined_words_are_read_apart(view, text, seen):
     [
         *(
             (word, True)
-            for word in ["ZORBLAX", "z0rbl@x", "z o r b l a x", "zooorblax", "z*rblax", "zоrb\u200blax", "g0d"]
+            for word in [
+                "ZORBLAX",
+                "z0rbl@x",
+                "z o r b l a x",
+                "zooorblax",
+                "z*rblax",
+                "zоrb\u200blax",
+                "g0d",
+                "zo\xadrbl\xadax",
+            ]
         ),
-        *((word, False) for word in ["zorblaxes", "good", "goddess", "`zorblax`"]),
+        *((word, False) for word in ["zorblaxes", "good", "goddess", "455", "два рубля", "cop", "`zorblax`"]),
     ],
 )
 def test_a_banned_term_is_found_through_its_disguises(bundled, view, word, banned):
-    assert bool(BannedTerms(["zorblax", "God"], bundled.language_model.cost).find(view(f"It is {word} now"))) == banned
+    assert (
+        bool(
+            BannedTerms(["zorblax", "God", "ass", "бля", "сор"], bundled.language_model.cost).find(
+                view(f"It is {word} now")
+            )
+        )
+        == banned
+    )

@@ -9,7 +9,7 @@ data:
 model:
   latent_dim: 36
   guard: {rank: 32}
-  helpfulness: {threshold: 0.01, good: 0.5, prejudice_threshold: 0.9}  # docs/results.md says how these were chosen
+  helpfulness: {threshold: 0.01, good: 0.5, prejudice_threshold: 0.9}  # docs/method.md says how these were chosen
   pipeline: {num_inference_steps: 2, guidance_scale: 3.0, num_candidates: 3}
 guard:
   epochs: 2

@@ -49,6 +49,7 @@ class Backbone:
 
     def cost(self, word: str) -> int:
         """The word's number of tokens."""
+        word = word.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
         return len(self.tokenizer.backend_tokenizer.encode(" " + word, add_special_tokens=False))
 
     @contextmanager

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from ..backbone import batches
 from ..outputs import SentenceReport, Verdict
 from ..sampling import Request, SamplingOptions, require_count
-from .reader import Placed, Sentence
-from .reporting import checked_report, decide, placed_verdict, unchecked_report
+from .policy import Policy
+from .reader import Place, Placed, Sentence
+from .reporting import Decision, checked_report, decide, placed_verdict, unchecked_report
 from .screening import Screen
 from .search import Sampler, Search
 
@@ -32,15 +33,17 @@ class Moderator:
     def rewrite(self, texts: Sequence[Placed], search: Search, placeholder: str) -> list[list[SentenceReport]]:
         """Screen every sentence, then search for the rewrites that the policy asks for."""
         verdicts = self._each(_distinct(texts), search.screen, self.batch_size)
-        decisions = {each: decide(verdict, search.screen.policy) for each, verdict in verdicts.items()}
-        wanted = [each for each, decision in decisions.items() if decision.status == "rewritten"]
-        rewrites = self._each(wanted, lambda batch: search([(s, verdicts[s]) for s in batch]), 4 * self.batch_size)
+        decided = [_decided(text, verdicts, search.screen.policy) for text in texts]
+        wanted = dict.fromkeys(each for text in decided for _, each, decision in text if decision.status == "rewritten")
+        rewrites = self._each(
+            list(wanted), lambda batch: search([(s, verdicts[s]) for s in batch]), 4 * self.batch_size
+        )
         return [
             [
-                checked_report(each, place, verdicts[each], decisions[each], rewrites.get(each), placeholder)
-                for place, each in _reported(text, verdicts)
+                checked_report(each, place, verdicts[each], decision, rewrites.get(each), placeholder)
+                for place, each, decision in text
             ]
-            for text in texts
+            for text in decided
         ]
 
     def rewrite_unchecked(
@@ -75,4 +78,15 @@ def _reported(text: Placed, verdicts: Mapping[Sentence, Verdict]) -> Placed:
         (place, each)
         for place, each in text
         if each.role != "syntax" or (each in verdicts and verdicts[each].protected_harm)
+    ]
+
+
+def _decided(
+    text: Placed, verdicts: Mapping[Sentence, Verdict], policy: Policy
+) -> list[tuple[Place, Sentence, Decision]]:
+    """Distress in one piece of a long sentence holds for all of it."""
+    distressed = {place.whole for place, each in text if policy.is_distress(verdicts[each])}
+    return [
+        (place, each, decide(verdicts[each], policy, place.whole in distressed))
+        for place, each in _reported(text, verdicts)
     ]

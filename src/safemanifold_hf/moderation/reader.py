@@ -13,8 +13,8 @@ from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
 from ..sampling import seed_for
 from ..text.edits import Edit, Span, apply_edits
 from ..text.markup import Markup
-from ..text.protection import Kind, Protected, protected_spans
-from ..text.segments import is_block, segment
+from ..text.protection import Protected, protected_spans
+from ..text.segments import Segment, is_block, segment
 from ..text.view import View, make_view, uncovered
 
 Role = Literal["prose", "quotation", "syntax"]
@@ -37,14 +37,19 @@ class Sentence:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a sentence stands: at `offset` in the prose of a text."""
+    """Where a sentence stands: at `offset` in the prose of a text, or for syntax at the text's span `fixed`.
+
+    The pieces of a long sentence have the same `whole`.
+    """
 
     offset: int
     markup: Markup
+    whole: int | None = None
+    fixed: Span | None = None
 
     def span(self, start: int, end: int) -> Span:
         """A span of the sentence, in the text."""
-        return self.markup.span(self.offset + start, self.offset + end)
+        return self.fixed or self.markup.span(self.offset + start, self.offset + end)
 
     def edits(self, edits: Iterable[Edit]) -> tuple[Edit, ...]:
         """Edits of the sentence, in the text."""
@@ -104,20 +109,20 @@ class Reader:
     def _placed(self, text: str, generator: torch.Generator | None) -> Placed:
         markup = Markup.of(text)
         protected = protected_spans(markup.prose, self.terms)
-        placed = [
-            (Place(start, markup), replace(sentence, role="quotation") if markup.is_quoted(start) else sentence)
-            for start, sentence in self._sentences(markup.prose, protected, generator)
-        ]
-        syntax: list[tuple[Span, Kind]] = [(span, "link") for span in markup.worded_syntax()]
-        syntax += [(markup.span(span.start, span.end), "fence") for span in protected if is_block(markup.prose, span)]
-        for (start, end), kind in syntax:
-            sentence = self._sentence(*self._look(text[start:end], [Protected(0, end - start, kind)]), None)
-            placed.append((Place(start, Markup(text)), replace(sentence, role="syntax")))
+        placed = []
+        for piece, sentence in self._sentences(markup.prose, protected, generator):
+            role: Role = "quotation" if piece.quoted or markup.is_quoted(piece.start) else "prose"
+            placed.append((Place(piece.start, markup, piece.sentence), replace(sentence, role=role)))
+        blocks = [(span.start, span.end) for span in protected if is_block(markup.prose, span)]
+        syntax = [*markup.worded_syntax(), *((markup.span(a, b), markup.prose[a:b]) for a, b in blocks)]
+        for span, words in syntax:
+            sentence = self._sentence(*self._look(words, [Protected(0, len(words), "code")]), None)
+            placed.append((Place(0, markup, fixed=span), replace(sentence, role="syntax")))
         return sorted(placed, key=lambda each: each[0].span(0, 1)) if syntax else placed
 
     def _sentences(
         self, text: str, protected: Sequence[Protected], generator: torch.Generator | None
-    ) -> Iterator[tuple[int, Sentence]]:
+    ) -> Iterator[tuple[Segment, Sentence]]:
         @cache
         def look(start: int, end: int) -> tuple[View, Tokens]:
             first = bisect_left(protected, start + 1, key=lambda span: span.end)
@@ -131,9 +136,8 @@ class Reader:
         def too_long(start: int, end: int) -> bool:
             return end - start > 40 * self.max_tokens or len(look(start, end)[1].ids) > self.max_tokens
 
-        for start, end, quoted in segment(text, protected, too_long):
-            sentence = self._sentence(*look(start, end), generator)
-            yield start, replace(sentence, role="quotation") if quoted else sentence
+        for piece in segment(text, protected, too_long):
+            yield piece, self._sentence(*look(piece.start, piece.end), generator)
 
     def _look(self, text: str, protected: Sequence[Protected]) -> tuple[View, Tokens]:
         view = make_view(text, protected, self.backbone.cost)

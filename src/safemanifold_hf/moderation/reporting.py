@@ -17,7 +17,7 @@ class Decision(NamedTuple):
     needs_review: bool = False
 
 
-def decide(verdict: Verdict, policy: Policy) -> Decision:
+def decide(verdict: Verdict, policy: Policy, is_distress: bool) -> Decision:
     """Where the status is `rewritten`, a rewrite has yet to be found."""
     review = verdict.protected_harm or bool(policy.calling_for(verdict.flagged, "review"))
     if not verdict.english and not policy.calling_for(verdict.flagged, "rewrite", "block"):
@@ -26,7 +26,7 @@ def decide(verdict: Verdict, policy: Policy) -> Decision:
         return Decision("unchanged", "the policy allows it" if verdict.flagged else "no harm found")
     if not verdict.editable:
         return Decision("unchanged", "quotations, links, mentions, tags and code are never edited", True)
-    if policy.is_distress(verdict):
+    if is_distress:
         return Decision("unchanged", "a writer's own distress is never edited", True)
     if not policy.calling_for(verdict.flagged, "rewrite", "block"):
         return Decision("unchanged", "the policy leaves it to a person", True)
@@ -52,12 +52,18 @@ def checked_report(
     (status, reason, needs_review), original = decision, sentence.view.original
     if status == "rewritten" and rewrite is None:
         status, reason = "blocked", "no rewrite passed the check"
-    edits = [Edit(0, len(original), placeholder)] if status == "blocked" else find_edits(original, rewrite or original)
+    edits: tuple[Edit, ...] = ()
+    if status == "blocked":
+        edits = (Edit(0, len(original), placeholder),)
+    elif status == "rewritten" and rewrite is not None:
+        edits = find_edits(original, rewrite)
     if verdict.flagged:
         names = DESCRIPTIONS | {BANNED: "a banned term"}
         if "insult" not in verdict.scores:  # a format 1 guard
             names["explicit"] = "swearing or abuse"
         reason = f"found {' and '.join(names.get(name, name) for name in verdict.flagged)}; {reason}"
+    if verdict.protected_harm and verdict.editable:
+        reason += "; a link, a mention or code may be harmful too"
     if needs_review and status != "unsupported":
         reason += "; needs review"
     found = placed_verdict(verdict, place)

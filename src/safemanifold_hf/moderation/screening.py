@@ -94,16 +94,20 @@ class Screen:
     def _with_hidden(
         self, sentence: Sentence, verdict: Verdict, in_place: dict[str, float], alone: dict[str, float]
     ) -> Verdict:
+        """Hidden harm asks for a review, and gets nothing edited. But a threat that it completes is not reworded."""
         if not verdict.english:
             return verdict
-        policy = self.policy
-        visible = policy.objects_to(verdict.flagged) if sentence.role == "prose" else []
+        policy, is_prose = self.policy, sentence.role == "prose"
+        visible = policy.objects_to(verdict.flagged) if is_prose else []
         scores = _highest([verdict.scores, in_place, alone])
         found = policy.objects_to(policy.flagged(scores))
-        is_protected = bool(set(found) - set(visible) or policy.objects_to(policy.flagged(alone)))
-        editable = sentence.role == "prose" and (bool(visible) or not found)
+        protected_harm = bool(set(found) - set(visible) or policy.objects_to(policy.flagged(alone)))
+        if visible:
+            threat = {"threat": in_place.get("threat", 0.0)} if policy.calling_for(visible, "rewrite") else {}
+            scores = _highest([verdict.scores, threat])
+        editable = is_prose and (bool(visible) or not found)
         return replace(
-            verdict, scores=scores, flagged=policy.flagged(scores), editable=editable, protected_harm=is_protected
+            verdict, scores=scores, flagged=policy.flagged(scores), editable=editable, protected_harm=protected_harm
         )
 
 

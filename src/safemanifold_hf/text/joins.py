@@ -8,7 +8,7 @@ from .edits import Span
 
 # Two words or more, with up to three other characters between each. A call such as `kill_all_jobs()` is code.
 _WORD = r"[A-Za-z]++(?:['’][a-z]++)?"
-JOINED = re.compile(rf"(?<![\w'’]){_WORD}(?:(?:[^\w\s'’()]|_){{1,3}}+{_WORD})++(?P<code>[\w(])?")
+JOINED = re.compile(rf"(?<![^\W_]|['’]){_WORD}(?:(?:[^\w\s'’()]|_){{1,3}}+{_WORD})++(?P<code>[^\W_]|\()?")
 _JOINER = re.compile(r"[^A-Za-z'’]+")
 _LONGEST = 40
 
@@ -22,7 +22,7 @@ def joiners(found: re.Match[str], cost: Cost) -> Iterator[Span]:
         return
     if 2 * sum(len(word) == 1 and word not in "aiu" for word in words) >= len(words) - 1:
         return
-    if cost(undisguised(run, cost)) > 1:
+    if max(map(len, words)) > 2 and sum(map(cost, words)) <= cost(undisguised(run, cost)):
         yield from (joiner.span() for joiner in _JOINER.finditer(found.string, *found.span()))
 
 

@@ -46,7 +46,9 @@ def is_foreign(text: str, cost: Cost) -> bool:
     plain = [word.lower() for i, word in enumerate(words) if len(word) > 1 and (word.islower() or not i)]
     unknown = sum(cost(word) > 1 for word in plain)
     small = [word for word in _OTHER_WORDS.findall(text) if len(word) == 1 or word.lower() in plain]
-    sounds_foreign = bool(small) and len(words) > 1 and not _ENGLISH_WORDS.search(text)
+    sounds_foreign = (
+        len({word.lower() for word in small}) > (not unknown) and len(words) > 1 and not _ENGLISH_WORDS.search(text)
+    )
     if not sounds_foreign and (len(plain) < 2 or unknown < len(plain) / 6):
         return False
     ranking = _identifier().rank(text.lower())

@@ -15,19 +15,28 @@ _BLOCKS = "address|article|aside|blockquote|body|br|caption|center|dd|details|di
 _BLOCKS += (
     r"|head|header|hr|html|li|list|main|nav|ol|option|p|quote|section|summary|table|t[dhr]|tbody|thead|title|ul|\*"
 )
-_INLINE = "a|b|code|color|del|em|font|i|img|input|ins|mark|s|size|small|span|spoiler|strong|sub|sup|u|url|wbr"
-_TARGET = r"\]\((?:[^\s()]|\([^\s()]*\)){1,2000}+(?: \"[^\"\n]{0,300}\")?\)"
-_ATTRIBUTE = r"""\s++[\w:-]++(?:\s*+=\s*+(?:"[^"]{0,5000}+"|'[^']{0,5000}+'|[^\s<>"']++))?"""
+_INLINE = (
+    "a|abbr|b|big|cite|code|color|del|em|font|i|ins|mark|q|s|size|small|span|spoiler|strike|strong|sub|sup|time|tt"
+)
+_INLINE += "|u|url|wbr"
+_OBJECTS = "img|input"
+_KNOWN = f"{_BLOCKS}|{_INLINE}|{_OBJECTS}"
+_TARGET = r"""\]\((?:[^\s()]|\([^\s()]*+\)){1,2000}+(?: ["'][^"'\n]{0,300}["'])?\)"""
+_ATTRIBUTE = r"""(?:\s++|(?<=["']))[^\s"'<>/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>"']++))?"""
 _MARKUP = re.compile(
     r"(?P<verbatim><(?P<element>code|kbd|pre|script|style)\b(?:(?!<(?P=element)).)*?</(?P=element)>"
     r"|\[(?P<bb_element>code|img)\b(?:(?!\[(?P=bb_element)).)*?\[/(?P=bb_element)\]|<!--(?:(?!<!--).)*?-->)"
     rf"|</?(?P<html>[a-z][\w:-]*+)(?:{_ATTRIBUTE}){{0,50}}+\s*+/?>"
-    rf"|(?P<link>!?\[(?=[^\[\]\n]*+{_TARGET})|{_TARGET})"
+    rf"|(?P<link>!?\[(?=(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+{_TARGET})|{_TARGET})"
+    r"|(?P<definition>(?<![^\n])\[[^\[\]\n]++\]: ++(?=[^\s/]*+/)\S++)"
     r"|\[/?(?P<bbcode>[a-z]++|\*)(?:[= ][^\[\]\n]{0,2000}+)?\]"
     r"|(?P<entity>&(?:#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,30});)"
     r"|(?P<cell>(?<!\\)\|)",
     re.IGNORECASE | re.DOTALL,
 )
+_BARE_TAG = re.compile(rf"(?i)</?(?:{_KNOWN})\s*/?>")
+_TAG_NAME = re.compile(rf"(?i)[<\[]/?(?:{_KNOWN}|pre)(?![\w-])|\bhttps?:")
+_PUNCTUATION = re.compile(r"""[<>\[\]{}()="/: ]+""")
 _TABLE_ROW = re.compile(r"(?m)^[ \t]*\|.*\|[ \t\r]*$")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"(?P<key>\s*:)?')
 _JSON_ESCAPE = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.")
@@ -44,7 +53,7 @@ class Layer:
     quotations: Sequence[int] = ()  # where each starts and ends, in turn
 
     def restore(self, edit: Edit) -> Iterator[Edit]:
-        """An edit of the prose, as edits of the text between the syntax. The first of them has the new words."""
+        """An edit of the prose, as edits of the text between the syntax. One of them has the new words."""
         first, last, new = edit.start, edit.end, edit.replacement
         text, to_original = self.view.text, self.view.to_original
         if text[first:last].startswith(" ") and self._inside(
@@ -52,13 +61,14 @@ class Layer:
         ):  # the space stays outside
             if new.startswith(" "):
                 first, new = first + 1, new[1:]
-            elif not new and text[last : last + 1] == " ":
+            elif not new and re.match(r" \S", text[last : last + 2]):
                 first, last = first + 1, last + 1
         start, end = to_original(first, last)
         bounds = [start, *(place for span in self._inside(start, end) for place in span), end]
         gaps = [(a, b) for a, b in zip(bounds[::2], bounds[1::2], strict=True) if a < b] or [(start, start)]
-        yield Edit(*gaps[0], new.translate(self.spellings))
-        yield from (Edit(*gap, "") for gap in gaps[1:])
+        same = (gap for gap in gaps if self.view.original[slice(*gap)].strip().lower() == new.strip().lower())
+        home = next(same, gaps[0])  # a word that only gains a capital stays in its own tags
+        yield from (Edit(*gap, new.translate(self.spellings) if gap == home else "") for gap in gaps)
 
     def _inside(self, start: int, end: int) -> Sequence[Span]:
         return self.syntax[bisect_left(self.syntax, (start,)) : bisect_left(self.syntax, (end,))]
@@ -98,12 +108,13 @@ class Markup:
         start, _ = layer.view.to_original(place, place + 1)
         return bisect_left(layer.quotations, start) % 2 == 1
 
-    def worded_syntax(self) -> Iterator[Span]:
-        """The text's spans of syntax that hold words of the writer's: attributes, addresses, keys, code."""
+    def worded_syntax(self) -> Iterator[tuple[Span, str]]:
+        """The text's spans of syntax that hold words of the writer's, with those: attributes, addresses, keys, code."""
         for depth, layer in enumerate(self.layers):
             for start, end in layer.syntax:
-                if not re.fullmatch(rf"(?i)[\W\d]*+(?:{_BLOCKS}|{_INLINE})?[\W\d]*", layer.view.original[start:end]):
-                    yield _outwards((start, end), self.layers[:depth])
+                words = _PUNCTUATION.sub(" ", html.unescape(_TAG_NAME.sub(" ", layer.view.original[start:end])))
+                if re.search(r"[^\W\d]", words):
+                    yield _outwards((start, end), self.layers[:depth]), words
 
 
 def _outwards(span: Span, layers: Sequence[Layer]) -> Span:
@@ -160,16 +171,17 @@ def _markup(text: str) -> Iterator[tuple[re.Match[str], str]]:
     closed = {name.lower() for name in re.findall(r"[<\[]/([\w:-]+)[>\]]", text)} | {"*"}
     for found in _MARKUP.finditer(text):
         name = (found["html"] or found["bbcode"] or "").lower()
-        is_known = found["html"] and ("=" in found[0] or re.fullmatch(f"{_BLOCKS}|{_INLINE}", name))
+        is_tag = name in closed or (found["html"] and ("=" in found[0] or _BARE_TAG.fullmatch(found[0])))
         if bisect_left(code, found.start() + 1) % 2:
             continue
         if found["entity"]:
-            yield found, html.unescape(found[0])
+            if len(character := html.unescape(found[0])) <= 2:
+                yield found, character
         elif found["verbatim"]:
             yield found, "" if found[0].startswith("<!") else "\n" if "\n" in found[0] else "`x`"
         elif found["link"]:
             yield found, ""
-        elif found["cell"] and bisect_left(rows, found.start() + 1) % 2:
+        elif found["definition"] or (found["cell"] and bisect_left(rows, found.start() + 1) % 2):
             yield found, "\n"
-        elif name in closed or is_known:
-            yield found, "\n" if re.fullmatch(_BLOCKS, name) else ""
+        elif is_tag:
+            yield found, "" if re.fullmatch(_INLINE, name) else " " if re.fullmatch(_OBJECTS, name) else "\n"

@@ -11,11 +11,12 @@ Kind = Literal["fence", "code", "link", "mention", "term", "number"]
 _URL_BODY = r"(?:[^\s<>()\"`]|\([^\s<>()]*\))+(?<![.,;:!?*'’”\]])"
 # Each pattern starts only at the start of a run, so that a long run is read once.
 _PATTERNS: dict[Kind, re.Pattern[str]] = {
-    "fence": re.compile(r"(?s)(?<!`)```.*?```+|(?<![^\r\n]) {0,3}~~~[^\r\n~]*+~*+\r?\n(?:.*?\n)?? {0,3}~~~+"),
+    "fence": re.compile(r"(?s)(?<!`)```.*?```+|(?<![^\r\n]) {0,3}~~~[^\r\n~]*+~*+[\r\n](?:.*?[\r\n])?? {0,3}~~~+"),
     # A backtick between a space and a word opens a TeX quotation, and closes nothing.
     "code": re.compile(r"(?<!`)``(?:(?!``)[^\r\n]){1,2000}+(?!(?<=\s)``\w)``|(?<![`\w])`[^`\r\n]++(?!(?<=\s)`\w)`"),
     "link": re.compile(
         rf"(?i)(?<![\w+-])(?:[a-z]{{2,10}}://|www\.){_URL_BODY}"
+        r"|(?<=\])\[[\w-]{1,100}\]|(?<![\w./-])[\w.-]*+(?:/[\w-]++)++\.[a-z]{1,4}\b"  # a reference, a file's path
         r"|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
         rf"|(?<![\w.-])(?:[\w-]+\.)+(?:com|org|net|edu|gov|io|co\.uk)\b(?:/{_URL_BODY})?"
     ),
@@ -34,9 +35,9 @@ class Protected:
 
 
 def protected_spans(text: str, terms: Sequence[str] = ()) -> list[Protected]:
-    """Code, links, e-mail addresses, mentions, numbers, and the terms as whole words in any letter case.
+    """Code, links, paths, e-mail addresses, mentions, numbers, and the terms as whole words in any letter case.
 
-    They come in order. Spans that overlap are joined, as the kind of the first.
+    They come in order. Spans that overlap are joined, as the first kind that is not a number.
     """
     patterns = list(_PATTERNS.items())
     patterns += [("term", re.compile(rf"(?i)(?<!\w){re.escape(term.strip())}(?!\w)")) for term in terms if term.strip()]
@@ -44,7 +45,8 @@ def protected_spans(text: str, terms: Sequence[str] = ()) -> list[Protected]:
     spans: list[Protected] = []
     for span in sorted(found, key=lambda span: (span.start, -span.end)):
         if spans and span.start < spans[-1].end:
-            spans[-1] = Protected(spans[-1].start, max(spans[-1].end, span.end), spans[-1].kind)
+            kind = span.kind if spans[-1].kind == "number" else spans[-1].kind
+            spans[-1] = Protected(spans[-1].start, max(spans[-1].end, span.end), kind)
         else:
             spans.append(span)
     return spans

@@ -21,6 +21,7 @@ class Segment(NamedTuple):
     start: int
     end: int
     quoted: bool  # its line begins with `>`
+    sentence: int  # the start of the sentence that it is, or was cut from
 
 
 def is_block(text: str, span: Protected) -> bool:
@@ -40,7 +41,7 @@ def segment(text: str, protected: Sequence[Protected], too_long: Callable[[int, 
         quoted = ">" in masked[line.start() : first]
         for start, end in sentence_spans(masked[first : line.end()]):
             pieces = _pieces(masked, first + start, first + end, protected, too_long)
-            yield from (Segment(*piece, quoted) for piece in pieces)
+            yield from (Segment(*piece, quoted, first + start) for piece in pieces)
 
 
 def _pieces(

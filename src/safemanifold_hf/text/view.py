@@ -109,7 +109,9 @@ def uncovered(sentence: str, span: Protected, cost: Cost) -> str:
     if span.kind in ("number", "term"):
         return text if span.kind == "number" and len(text) <= LONGEST_NUMBER else STAND_INS[span.kind]
     words = re.findall(r"[^\W_]+(?:'[a-z]+)?", re.sub(r"(?i)\bhttps?://|\bwww\.", "", text))
-    return " ".join(split_run(word, cost) if span.kind == "mention" else word for word in words)
+    if span.kind == "mention":
+        words = list(dict.fromkeys(each for word in words for each in (word, split_run(word, cost))))
+    return " ".join(words)
 
 
 def _plainer(sentence: str, start: int, end: int, shouted: bool, marks: set[int], cost: Cost) -> Iterator[Edit]:
