@@ -7,14 +7,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny import CONFIGS, ROOT, SAMPLE_PAIRS, launch_two_ranks, sampled, save_backbone
+from tiny import CONFIGS, ROOT, SAMPLE_PAIRS, launch_two_ranks, pipeline, sampled, save_backbone
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
-from safemanifold_hf.constants import BROAD_CATEGORIES
+from safemanifold_hf.constants import BROAD_CATEGORIES, CATEGORIES
+from safemanifold_hf.models import Guard
 from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.checkpoints import Checkpoints
-from safemanifold_hf.training.components import build_components
+from safemanifold_hf.training.components import build_components, new_pipeline
 from safemanifold_hf.training.config import STAGES, load_config
 from safemanifold_hf.training.run import Run, train
 
@@ -118,7 +119,7 @@ def test_a_run_with_format_1_checkpoints_goes_on_with_its_six_categories(backbon
 def test_each_dropped_pair_is_written_down_with_its_reason(backbone_folder, tmp_path):
     extra = {
         "Same old damn line.": "Same old damn line.",
-        "It is not crap at 20.": "It is fine.",
+        "It is not crap at all.": "It is fine.",
         "Damn " + "long " * 200: "Long " * 200,
     }
     (tmp_path / "pairs.tsv").write_text(SAMPLE_PAIRS.read_text() + "".join(f"{a}\t{b}\n" for a, b in extra.items()))
@@ -182,6 +183,21 @@ def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config,
         )
         spoiler, review = (verdict.scores["explicit"] for (verdict,) in screened)
         assert spoiler > review + 0.1
+
+
+def test_a_grown_guard_has_every_category_and_scores_its_old_ones_as_before(backbone_folder, tmp_path):
+    old = pipeline(backbone_folder, guard=True)
+    guard = Guard.from_config(dict(old.guard.config), categories=BROAD_CATEGORIES).eval()
+    for weight in guard.parameters():
+        torch.nn.init.normal_(weight, std=0.1)
+    old = SafeManifoldPipeline.from_pipe(old, guard=guard)
+    old.save_pretrained(tmp_path, include_backbone=True)
+    rank = 2 * guard.config.rank
+    overrides = [f"start_from={tmp_path}", "grow_guard=true", f"model.guard.rank={rank}"]
+    new = new_pipeline(load_config(CONFIGS / "finetune-guard.yaml", overrides))
+    before, after = (each.screen("Feed the damn cat.")[0][0].scores for each in (old, new))
+    assert (tuple(after), new.guard.config.rank) == (CATEGORIES, rank)
+    assert {name: after[name] for name in BROAD_CATEGORIES} == pytest.approx(before, abs=1e-5)
 
 
 def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):

@@ -18,20 +18,20 @@ guard:
   weight_decay: 0.05
   warmup_steps: 100
   data:
-    pairs: 2500
+    pairs: 1000
     comments: ["${here:../data/comments}"]
     max_civil: {github_incivility: 6500, edos: 7000, rewrites: 2500}
-    repeats: {group_remarks: 2, euphemistic_abuse: 2}
+    repeats: {implicit_ishate: 2}
     public:
       explicit_ishate: 500
-      implicit_ishate: 2000
-      sbic: 900
+      implicit_ishate: 1200
+      sbic: 600
       hatexplain: 300
-      davidson: 400
+      davidson: 250
       group_remarks: 2000
       euphemistic_abuse: 2000
       identity_templates: 400
-      hatemoji: 900
+      hatemoji: 700
 autoencoder:
   epochs: 2.3
   batch_size: 32

@@ -24,9 +24,10 @@ def new_pipeline(config: TrainConfig) -> SafeManifoldPipeline:
     if config.start_from:
         source = None if config.start_from == "bundled" else config.start_from
         pipe = SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32)
-        if config.new_guard:
-            guard = build_components(config.model, pipe.language_model, config.seed)["guard"]
-            return SafeManifoldPipeline.from_pipe(pipe, guard=guard)
+        if config.grow_guard and pipe.guard is not None:
+            torch.manual_seed(config.seed)
+            guard = _grown(pipe.guard, config.model.guard.get("rank", 0))
+            return SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32, guard=guard)
         return pipe
     model = config.model
     if unknown := model.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
@@ -47,6 +48,15 @@ def new_pipeline(config: TrainConfig) -> SafeManifoldPipeline:
         backbone_revision=model.revision,
         **model.pipeline,
     )
+
+
+def _grown(guard: Guard, rank: int) -> Guard:
+    """With every category and at least that rank. The old categories score as before; new ones are untrained."""
+    wider = Guard.from_config(dict(guard.config), categories=CATEGORIES, rank=max(rank, guard.config.rank))
+    weights = wider.state_dict()
+    for name, old in guard.state_dict().items():
+        weights[name][tuple(map(slice, old.shape))] = old
+    return wider.eval()
 
 
 def build_components(config: ModelConfig, backbone: Backbone, seed: int = 0) -> dict[str, Any]:

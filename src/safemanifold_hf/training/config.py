@@ -55,9 +55,7 @@ class GuardConfig(StageConfig):
     mark_weight: float = 1.0  # of the loss on the words responsible
     swap_weight: float = 0.5  # of the loss on scores that change with the group
     # These set the default threshold. The written rows' harmless side is made to be hard, so it is allowed more.
-    max_false_alarms: dict[str, float] | None = field(
-        default_factory=lambda: {"jigsaw": 0.045, "comments": 0.065, "written": 0.1}
-    )
+    max_false_alarms: dict[str, float] | None = field(default_factory=lambda: {"comments": 0.065, "written": 0.1})
 
 
 @dataclass
@@ -95,7 +93,7 @@ class TrainConfig:
     feature_cache: str | None = None  # share the frozen features between runs; by default inside output_dir
     resume: bool = False
     start_from: str | None = None  # fine-tune this pipeline: a folder, a Hub id, or "bundled". `model` is then unused
-    new_guard: bool = False  # with `start_from`, train a guard of `model.guard` from the beginning
+    grow_guard: bool = False  # with `start_from`, give its guard every category, and the rank of `model.guard`
     stages: list[str] = field(default_factory=lambda: list(STAGES))
     seed: int = 0
     mixed_precision: str = "auto"  # or no, fp16, bf16

@@ -97,7 +97,7 @@ class Run:
         if guard is None:
             return
         stage = GuardStage(guard, self.guard_corpus, self.fast_backbone, self.config.guard)
-        if self.config.new_guard or not self.config.start_from:
+        if not self.config.start_from:
             stage.standardise()
         self._train(stage, data=_digest(self.guard_corpus.train), model=self.config.model.guard)
         if self.config.guard.max_false_alarms:
