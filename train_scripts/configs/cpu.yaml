@@ -20,7 +20,7 @@ guard:
   data:
     pairs: 1000
     comments: ["${here:../data/comments}"]
-    max_civil: {github_incivility: 6500, edos: 7000, rewrites: 2500}
+    max_civil: {github_incivility: 6500, rewrites: 2500}
     repeats: {implicit_ishate: 2}
     public:
       explicit_ishate: 500
