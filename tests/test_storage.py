@@ -24,6 +24,11 @@ def test_save_and_load_round_trip(pipe, saved, tmp_path):
     assert not (saved / "backbone").exists()
 
 
+def test_a_saved_pipeline_does_not_name_the_folder_that_it_came_from(saved, tmp_path):
+    SafeManifoldPipeline.from_pretrained(saved).save_pretrained(tmp_path / "again")
+    assert [path for path in (tmp_path / "again").rglob("*.json") if str(saved) in path.read_text()] == []
+
+
 @pytest.mark.parametrize("name", [name for name in COMPONENTS if name != "scheduler"])
 def test_each_component_loads_alone(guarded, tmp_path, name):
     guarded.save_pretrained(tmp_path)

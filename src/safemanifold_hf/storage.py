@@ -115,6 +115,7 @@ def load_component(folder: Path, name: str, dtype: torch.dtype, variant: str | N
         raise OSError(f"The {name} in {folder} is damaged: {error}") from error
     if wrong := [*loading["missing_keys"], *loading["unexpected_keys"]]:
         raise OSError(f"The {name} in {folder} is damaged: its weights and its config disagree on {wrong[0]}.")
+    model.register_to_config(_name_or_path="")  # or saving and publishing would give away the local folder
     return model
 
 
