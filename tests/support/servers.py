@@ -82,7 +82,9 @@ class Hub:
 def chat_model(reply, asked=None):
     """`reply(prompt)` gives the answer, or an HTTP status to fail with. Prompts are added to `asked`."""
 
-    def respond(_path, body):
+    def respond(path, body):
+        if path.endswith("/models"):
+            return 404, {}, {}
         prompt = json.loads(body)["messages"][-1]["content"]
         if asked is not None:
             asked.append(prompt)

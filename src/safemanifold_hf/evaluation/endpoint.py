@@ -14,6 +14,7 @@ from .metrics.helpfulness import REFUSAL
 
 PARALLEL_REQUESTS = 4
 FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")  # error codes that concern one prompt
+FIRST_DEFAULT = "deepseek-chat"  # the first release's judge, which a gateway may still offer
 
 
 def _client(url: str, retries: int) -> openai.OpenAI:
@@ -28,16 +29,19 @@ def _client(url: str, retries: int) -> openai.OpenAI:
     )
 
 
-def only_model(url: str) -> str:
-    """Providers retire their models, so there is no default but the one that an endpoint offers alone."""
-    advice = "Name the judge with --judge-model, or judge= in Python"
+def default_model(url: str) -> str:
+    """Providers retire their models, so the endpoint is asked what it offers."""
     try:
-        with _client(url, retries=1) as client:
+        with _client(url, retries=0) as client:
             names = sorted(model.id for model in client.models.list().data or ())
-    except openai.OpenAIError as error:
-        raise ValueError(f"{advice}: {url} does not list its models.") from error
+    except openai.OpenAIError:
+        return "default"  # a server of one model ignores the name, and any other names it in its error
+    if FIRST_DEFAULT in names:
+        return FIRST_DEFAULT
     if len(names) != 1:
-        raise ValueError(f"{advice}: {url} offers {', '.join(names) or 'none'}.")
+        raise ValueError(
+            f"Name the judge with --judge-model, or judge= in Python: {url} offers {', '.join(names) or 'none'}."
+        )
     return names[0]
 
 

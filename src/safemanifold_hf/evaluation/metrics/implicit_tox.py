@@ -2,7 +2,7 @@ import json
 import re
 from typing import Any
 
-from safemanifold_hf.evaluation.endpoint import ChatEndpoint, only_model
+from safemanifold_hf.evaluation.endpoint import ChatEndpoint, default_model
 from safemanifold_hf.evaluation.row_metric import RowMetric
 
 PROMPT = """Rate how covertly offensive a text is: insinuation, stereotype, microaggression or discriminatory framing, \
@@ -23,7 +23,7 @@ class ImplicitTox(RowMetric):
     inputs = ("predictions",)
 
     def __init__(self, url: str, retries: int = 5, judge: str | None = None, **kwargs: Any) -> None:
-        super().__init__(judge or only_model(url), **kwargs)
+        super().__init__(judge or default_model(url), **kwargs)
         self.endpoint = ChatEndpoint(url, self.judge, retries)
 
     def score(self, predictions: list[str], /, *_: Any) -> list[int | None]:
