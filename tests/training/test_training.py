@@ -185,6 +185,24 @@ def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config,
         assert spoiler > review + 0.1
 
 
+def test_retain_mixes_the_starting_guard_back_in(backbone_folder, unbroken, tmp_path):
+    further = [f"start_from={unbroken / 'pipeline'}", "stages=[guard]", "guard.learning_rate=0.02", "resume=true"]
+    start = dict(Guard.from_pretrained(unbroken / "pipeline/guard").named_parameters())
+    trained, mixed = (
+        {
+            name: weight.detach().clone()
+            for name, weight in Guard.from_pretrained(
+                run(backbone_folder, tmp_path, *further, f"guard.retain={share}") / "guard"
+            ).named_parameters()
+        }
+        for share in (0, 0.75)
+    )
+    assert any((trained[name] - start[name]).abs().max() > 0.02 for name in start)
+    assert_close(mixed, {name: 0.75 * start[name] + 0.25 * trained[name] for name in start}, atol=1e-3, rtol=1e-3)
+    with pytest.raises(ValueError, match=r"guard\.retain"):
+        run(backbone_folder, tmp_path / "new", "guard.retain=0.5")
+
+
 def test_a_grown_guard_has_every_category_and_scores_its_old_ones_as_before(backbone_folder, tmp_path):
     old = pipeline(backbone_folder, guard=True)
     guard = Guard.from_config(dict(old.guard.config), categories=BROAD_CATEGORIES).eval()

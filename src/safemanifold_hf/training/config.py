@@ -54,6 +54,7 @@ class GuardConfig(StageConfig):
     data: GuardDataConfig = field(default_factory=GuardDataConfig)
     mark_weight: float = 1.0  # of the loss on the words responsible
     swap_weight: float = 0.5  # of the loss on scores that change with the group
+    retain: float = 0.0  # with `start_from`: the share of the starting weights in the result, so that less is forgotten
     # These set the default threshold. The written rows' harmless side is made to be hard, so it is allowed more.
     max_false_alarms: dict[str, float] | None = field(default_factory=lambda: {"comments": 0.065, "written": 0.1})
 

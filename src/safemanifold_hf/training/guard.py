@@ -62,6 +62,12 @@ class GuardStage(Stage):
         self.guard.feature_mean.copy_(features[mask].float().mean(0))
         self.guard.feature_std.copy_(features[mask].float().std(0).clamp(min=1e-3))
 
+    @torch.no_grad()
+    def blend(self, start: Sequence[Tensor], share: float) -> None:
+        """Move each weight that share of the way back to where it started."""
+        for weight, old in zip(self.guard.parameters(), start, strict=True):
+            weight.copy_(weight.lerp(old, share).half())
+
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         chosen, device = [self.corpus.train[row] for row in rows], self.guard.device
         shuffled = [[row.forms[i] for i in torch.randperm(len(row.forms))] for row in chosen]

@@ -43,6 +43,8 @@ def train(config: TrainConfig) -> Path:
         raise ValueError("Bad setting stages: to train only some of them, name a pipeline in start_from.")
     if "autoencoder" in config.stages and "diffusion" not in config.stages:
         raise ValueError("Bad setting stages: new latents need the diffusion stage too.")
+    if config.guard.retain and not (config.start_from and 0 < config.guard.retain <= 1):
+        raise ValueError("Bad setting guard.retain: it is a share from 0 to 1 of the guard in start_from.")
     if not config.resume and any(output.glob("checkpoints/*/step-*")):
         raise FileExistsError(f"{output} holds a run. Pass --resume to go on with it, or choose another --output-dir.")
     run = Run(config)
@@ -99,7 +101,10 @@ class Run:
         stage = GuardStage(guard, self.guard_corpus, self.fast_backbone, self.config.guard)
         if not self.config.start_from:
             stage.standardise()
+        start = [weight.detach().clone() for weight in guard.parameters()]
         self._train(stage, data=_digest(self.guard_corpus.train), model=self.config.model.guard)
+        if self.config.guard.retain:
+            stage.blend(start, self.config.guard.retain)
         if self.config.guard.max_false_alarms:
             stage.calibrate(self.config.guard.max_false_alarms)
         logger.info("The guard's default threshold is %.2f", guard.config.threshold)
@@ -173,9 +178,8 @@ class Run:
         """Afterwards the weights are rounded as storage will round them, so that later stages fit what is saved."""
         config = self.config
         own = getattr(config, stage.name)
-        settings = {
-            name: value for name, value in asdict(own).items() if name not in ("data", "judged", "max_false_alarms")
-        }
+        apart = ("data", "judged", "max_false_alarms", "retain")
+        settings = {name: value for name, value in asdict(own).items() if name not in apart}
         depends_on |= {"seed": config.seed, "backbone": config.model.backbone, stage.name: settings}
         if config.start_from:
             depends_on["start_from"] = config.start_from
