@@ -32,7 +32,7 @@ ENCODERS = {  # with their learning rates
     "e5-small-v2, fully tuned": ("intfloat/e5-small-v2", 1.5e-4),
     "MiniLM-L6, fully tuned": ("sentence-transformers/all-MiniLM-L6-v2", 2e-4),
 }
-STEPS, BATCH_SIZE, FALSE_ALARMS = 300, 32, 0.07
+STEPS, BATCH_SIZE, FALSE_ALARMS = 200, 32, 0.07
 
 
 class Classifier(nn.Module):

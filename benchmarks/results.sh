@@ -16,7 +16,7 @@ for name in ${*:-main zero-shot mending ablations checks sweeps stress harmless 
     zero-shot) evaluate --limit 60 --system pipeline zero-shot:HuggingFaceTB/SmolLM2-360M-Instruct ;;
     mending) evaluate --suite mending --system pipeline "$bart" --metrics ;;
     ablations) evaluate --suite ablations --system bare --metrics toxicity ;;
-    checks) evaluate --suite checks --system pipeline --metrics toxicity ;;
+    checks) evaluate --suite checks --system pipeline --metrics toxicity --limit 60 ;;
     sweeps) evaluate --suite sweeps --system bare --metrics toxicity --split tune --limit 250 ;;
     stress) evaluate --suite stress --system pipeline "$bart" delete --metrics toxicity --limit 60 ;;
     harmless) evaluate --suite harmless --system pipeline bare "$bart" delete --metrics ;;
