@@ -9,8 +9,8 @@ from . import files, method, rewriting
 from .limits import MAX_FILE_MEGABYTES, MAX_QUEUE
 
 HEADER = """# SafeManifold
-Rewrites offensive English into civil English. Harmless text comes back untouched, each rewrite is checked, and what
-cannot be saved is refused."""
+Rewrites offensive English into civil English. What the guard passes comes back untouched, each rewrite is checked, and
+what cannot be saved is refused."""
 FOOTER = "A small model that makes mistakes: *unchanged* is no guarantee that a text is safe. Your text is not logged."
 CSS = """
 .gradio-container { max-width: 1120px !important; margin: auto; }
