@@ -37,12 +37,12 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 class Peer:
     """Length-sorted batches, in whichever dtype is faster here."""
 
-    def __init__(self, folder: Path, generates: bool, device: torch.device, sample: Sequence[str]) -> None:
-        self.tokenizer, self.generates = AutoTokenizer.from_pretrained(folder), generates
+    def __init__(self, source: str | Path, generates: bool, device: torch.device, sample: Sequence[str]) -> None:
+        self.tokenizer, self.generates = AutoTokenizer.from_pretrained(source), generates
         kind = AutoModelForSeq2SeqLM if generates else AutoModelForSequenceClassification
         trials = {}
         for dtype in (torch.float32, torch.bfloat16 if device.type == "cpu" else torch.float16):
-            self.model = kind.from_pretrained(folder, dtype=dtype).to(device).eval()
+            self.model = kind.from_pretrained(source, dtype=dtype).to(device).eval()
             self(sample[:1], sample[:1])
             trials[seconds(self, sample, sample)] = self.model
         self.model = trials[min(trials)]
@@ -88,7 +88,7 @@ def main() -> None:
     milder = stable_order(public.paradetox("test")["source"])
     folder = resolve_folder(pipe.config.backbone_id, revision=pipe.config.backbone_revision)
     bart = Peer(folder, True, pipe.device, toxic[-4:])
-    roberta = Peer(resolve_folder("FacebookAI/roberta-base"), False, pipe.device, toxic[-16:])
+    roberta = Peer("FacebookAI/roberta-base", False, pipe.device, toxic[-16:])
     pipe(toxic[-64:])
 
     def some(texts: list[str], count: int) -> list[str]:
