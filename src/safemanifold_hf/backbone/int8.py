@@ -17,7 +17,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def int8_is_fast(device: torch.device) -> bool:
-    return device.type == "cpu" and cpu_has("avx512_vnni") and int8_is_available()
+    return device.type == "cpu" and cpu_has("avx512_vnni") and int8_is_available() and _kernel_is_exact()
 
 
 def cpu_has(instructions: str) -> bool:
@@ -37,6 +37,13 @@ def _warn_of_fp32() -> None:
     warnings.warn(f"PyTorch {torch.__version__} has no torch._int_mm, so SafeManifold runs in fp32.", stacklevel=1)
 
 
+@cache
+def _kernel_is_exact() -> bool:
+    """Where `ONEDNN_MAX_CPU_ISA` turns VNNI off, oneDNN adds pairs of products in 16 bits, and large ones saturate."""
+    largest = torch.full((64, 64), 127, dtype=torch.int8, device="cpu")
+    return bool((torch._int_mm(largest, largest) == 64 * 127**2).all())
+
+
 def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Each row has its own scale, so that a token's result does not depend on the others in its batch."""
     scale = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-20) / 127
@@ -45,7 +52,8 @@ def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 def _product(rows: Tensor, weight: Tensor) -> Tensor:
     rounded, scale = _rounded(rows)
-    return torch._int_mm(rounded, weight).float().mul_(scale)
+    exact = torch._int_mm(rounded, weight) if _kernel_is_exact() else rounded.double() @ weight.double()
+    return exact.float().mul_(scale)
 
 
 class _Int8Product(torch.autograd.Function):
