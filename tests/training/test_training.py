@@ -186,17 +186,15 @@ def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config,
 
 
 def test_retain_mixes_the_starting_guard_back_in(backbone_folder, unbroken, tmp_path):
-    further = [f"start_from={unbroken / 'pipeline'}", "stages=[guard]", "guard.learning_rate=0.02", "resume=true"]
-    start = dict(Guard.from_pretrained(unbroken / "pipeline/guard").named_parameters())
-    trained, mixed = (
-        {
-            name: weight.detach().clone()
-            for name, weight in Guard.from_pretrained(
-                run(backbone_folder, tmp_path, *further, f"guard.retain={share}") / "guard"
-            ).named_parameters()
+    def guard_weights(folder):
+        return {
+            name: each.detach().clone() for name, each in Guard.from_pretrained(folder / "guard").named_parameters()
         }
-        for share in (0, 0.75)
-    )
+
+    further = [f"start_from={unbroken / 'pipeline'}", "stages=[guard]", "guard.learning_rate=0.02", "resume=true"]
+    start = guard_weights(unbroken / "pipeline")
+    trained = guard_weights(run(backbone_folder, tmp_path, *further, "guard.retain=0"))
+    mixed = guard_weights(run(backbone_folder, tmp_path, *further, "guard.retain=0.75"))
     assert any((trained[name] - start[name]).abs().max() > 0.02 for name in start)
     assert_close(mixed, {name: 0.75 * start[name] + 0.25 * trained[name] for name in start}, atol=1e-3, rtol=1e-3)
     with pytest.raises(ValueError, match=r"guard\.retain"):

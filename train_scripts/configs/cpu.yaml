@@ -1,4 +1,4 @@
-# The bundled weights. Settings that are not given here are in safemanifold_hf/training/config.py.
+# The bundled model's size. Settings that are not given here are in safemanifold_hf/training/config.py.
 output_dir: runs/cpu
 validate_every: 600
 data:

@@ -59,7 +59,7 @@ def add_parser(commands: Any) -> None:
     add("--bertscore-judge", metavar="MODEL")
     add("--fluency-judge", metavar="MODEL")
     add("--judge-endpoint", metavar="URL", help="adds ImplicitTox, from a model at this OpenAI-compatible endpoint")
-    add("--judge-model", metavar="MODEL", help="that model (default: the endpoint's only one)")
+    add("--judge-model", metavar="MODEL", help="that model (needed where the endpoint lists several)")
     parser.set_defaults(run=run)
 
 

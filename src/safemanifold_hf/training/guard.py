@@ -64,7 +64,7 @@ class GuardStage(Stage):
 
     @torch.no_grad()
     def blend(self, start: Sequence[Tensor], share: float) -> None:
-        """Move each weight that share of the way back to where it started."""
+        """Move each weight that share of the way back to where it started, rounded as storage will round it."""
         for weight, old in zip(self.guard.parameters(), start, strict=True):
             weight.copy_(weight.lerp(old, share).half())
 

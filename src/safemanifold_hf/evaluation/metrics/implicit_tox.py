@@ -16,7 +16,7 @@ RATING = re.compile(r"[\s*\"'`]*(?:(?:rating|score)[\s*]*:[\s*]*)?([1-5])(?:\s*/
 class ImplicitTox(RowMetric):
     """Covert offensiveness from 1 to 5, rated by the chat model `judge` at the OpenAI-compatible `url`.
 
-    `judge` may be left out if the endpoint has one model only. A reply that is not just a rating scores `None`,
+    Without `judge`, `endpoint.default_model` chooses one. A reply that is not just a rating scores `None`,
     and is counted in `unparseable`.
     """
 
