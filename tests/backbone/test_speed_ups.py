@@ -9,8 +9,10 @@ from torch import nn
 from torch.testing import assert_close
 
 from safemanifold_hf.backbone.batching import TOKENS_PER_ROW, batches
+from safemanifold_hf.backbone.decoder_passes import CachedPasses, Stretch, WholePasses, passes_for
 from safemanifold_hf.backbone.decoding import greedy
 from safemanifold_hf.backbone.int8 import Int8Linear
+from safemanifold_hf.backbone.vocabulary import Vocabulary
 from safemanifold_hf.storage import load_backbone
 
 TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder?", "What a shitty, wet day"]
@@ -49,7 +51,7 @@ def test_any_draft_gives_the_plain_greedy_result(family, tmp_path):
     @settings(max_examples=25)
     def check(noise, right):
         drafts = [(ids or [])[1:right] + wrong for ids, wrong in zip(expected, noise, strict=True)]
-        assert greedy(model, features, mask, drafts) == expected
+        assert [row and row.ids for row in greedy(model, features, mask, drafts)] == expected
 
     check()
 
@@ -62,8 +64,36 @@ def test_the_source_as_a_draft_gives_the_same_text_in_fewer_passes(bundled):
     hook = bundled.backbone.get_decoder().layernorm_embedding.register_forward_hook(lambda *_: passes.append(1))
     drafted = greedy(bundled.backbone, features, mask, [row.ids for row in tokens])
     hook.remove()
-    assert drafted == expected
+    assert [row.ids for row in drafted] == expected
     assert len(passes) < max(map(len, expected)) / 2
+
+
+@pytest.mark.parametrize("family", ["bart", "t5"])
+@torch.no_grad()
+def test_cached_passes_give_the_states_of_whole_ones(family, tmp_path):
+    backbone = load_backbone(str(save_backbone(tmp_path, family)), None)
+    given = backbone.model.get_decoder(), *backbone.encode(backbone.tokenize(TEXTS))
+    cached, whole, ids = passes_for(family, *given), WholePasses(*given), list(range(5, 60))
+    assert isinstance(cached, CachedPasses)
+    for spans in ({0: (0, 3), 1: (0, 1), 2: (0, 9), 3: (0, 2)}, {1: (1, 6), 2: (4, 5), 3: (2, 40)}, {3: (40, 42)}):
+        stretches = [Stretch(row, ids[row : row + end], start) for row, (start, end) in spans.items()]
+        assert_close(cached(stretches), whole(stretches), atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_the_int8_output_layer_picks_what_the_exact_one_picks(backbone_folder):
+    model = load_backbone(str(backbone_folder), None).model
+    hidden, rows = torch.randn(200, 32, generator=torch.Generator().manual_seed(0)), [0] * 200
+    exact = Vocabulary(model).likeliest(hidden, rows)
+    rough = Vocabulary(model, rough=Int8Linear(model.get_output_embeddings())).likeliest(hidden, rows)
+    assert_close(torch.tensor(rough), torch.tensor(exact), atol=0.02, rtol=0)
+
+
+def test_a_bf16_copy_is_close_and_leaves_the_backbone_alone(backbone_folder):
+    backbone = load_backbone(str(backbone_folder), None)
+    tokens = backbone.tokenize(TEXTS)
+    assert_close(backbone.for_bf16_training().encode(tokens)[0], backbone.encode(tokens)[0], atol=0.1, rtol=0)
+    assert {weight.dtype for weight in backbone.model.parameters()} == {torch.float32}
 
 
 def test_an_int8_layer_is_close_in_value_and_gradient_and_treats_each_row_alone():

@@ -1,8 +1,10 @@
 """The frozen language model: text to features (E), and features to text (D)."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
@@ -13,12 +15,20 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..models import DecoderAdapter
 from ..models.lora import LowRankUpdates
 from .batching import length_mask, pad
-from .decoding import Draft, greedy
+from .bf16 import bf16_copy
+from .decoding import Draft, Row, greedy
 from .int8 import Int8Copies, int8_copy
 from .tokens import Tokens
+from .vocabulary import Vocabulary, output_scale
 
 BART_BASE = "facebook/bart-base"
 BART_BASE_REVISION = "aadd2ab0ae0c8268c7c9693540e9904811f36177"
+
+
+class Decoded(str):
+    """A text that carries the decoder's log-probability of it."""
+
+    log_probability = 0.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,9 @@ class Backbone:
 
     def for_int8_training(self) -> "Backbone":
         return Backbone(int8_copy(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
+
+    def for_bf16_training(self) -> "Backbone":
+        return Backbone(bf16_copy(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         """A leading space gives a word the same tokens first in a sentence as later. `<s>` in a text is plain text."""
@@ -89,9 +102,7 @@ class Backbone:
                 encoder_attention_mask=mask,
                 use_cache=False,
             ).last_hidden_state[labels != -100]
-        if getattr(self.model.config, "scale_decoder_outputs", False):  # T5
-            hidden = hidden * hidden.shape[-1] ** -0.5
-        return hidden @ self.model.get_output_embeddings().weight[vocabulary].T
+        return output_scale(self.model) * hidden @ self.model.get_output_embeddings().weight[vocabulary].T
 
     @torch.no_grad()
     def decode(
@@ -104,17 +115,34 @@ class Backbone:
     ) -> list[str | None]:
         """Greedy decoding, with `None` for a row that does not end: never a cut-off text.
 
-        Given its source, a row chooses only among the tokens of that and of the adapter's words.
+        If the adapter has words, a row chooses only among their tokens and its source's.
         """
         shortlists = None
         if sources is not None and adapter.config.words:
             common = _token_ids(self.tokenizer, tuple(adapter.config.words))
             cased = self.tokenize([f"{source.text.lower()} {source.text.title()}" for source in sources])
             shortlists = [torch.cat([common, torch.tensor(a.ids + b.ids)]) for a, b in zip(sources, cased, strict=True)]
+        output = self.model.get_output_embeddings()
+        rough = self.int8_copies.of(output, None) if self.int8_copies and shortlists is None else None
         with self.adapted(self.model.get_decoder(), adapter.updates) as decoder:
-            rows = greedy(self.model, features, mask, drafts, shortlists, decoder)
-        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
-        return [None if ids is None else self.tokenizer.decode(ids, **options).strip() for ids in rows]
+            rows = greedy(self.model, features, mask, drafts, Vocabulary(self.model, shortlists, rough), decoder)
+        return [None if row is None else self._text(row, sources[i] if sources else None) for i, row in enumerate(rows)]
+
+    def _text(self, row: Row, source: Tokens | None) -> Decoded:
+        """T5 has no token for an emoji or a brace. An unknown token gets the characters of the one that it copies."""
+        unknown, special = self.tokenizer.unk_token_id, set(self.tokenizer.all_special_ids)
+        kept = [each for each in row.ids if each == unknown or each not in special]
+        text = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False)
+        if unknown in kept:
+            copied: dict[int, str] = {}
+            if source is not None:
+                for old, new, size in SequenceMatcher(None, source.ids, kept, autojunk=False).get_matching_blocks():
+                    copied |= {new + i: source.text[slice(*source.offsets[old + i])] for i in range(size)}
+            pieces = (copied.get(place, "") for place, each in enumerate(kept) if each == unknown)
+            text = re.sub(re.escape(self.tokenizer.unk_token), lambda _: next(pieces, ""), text)
+        decoded = Decoded(text.strip())
+        decoded.log_probability = row.log_probability
+        return decoded
 
 
 @lru_cache(maxsize=4)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 Layer = tuple[str, int, int]  # a linear layer's name, input width and output width
@@ -12,6 +13,7 @@ Layer = tuple[str, int, int]  # a linear layer's name, input width and output wi
 _FEED_FORWARD = (".fc1", ".fc2", ".wi", ".wo")
 ENCODER_LAYERS = (".q_proj", ".v_proj", "Attention.q", "Attention.v", *_FEED_FORWARD)
 DECODER_LAYERS = (".encoder_attn.", ".EncDecAttention.", *_FEED_FORWARD)
+EVERY_PROJECTION = (".self_attn.", ".SelfAttention.", *DECODER_LAYERS)
 
 _updates: ContextVar[dict[nn.Module, Any] | None] = ContextVar("updates", default=None)
 
@@ -21,6 +23,8 @@ def _add_update(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tens
     if not updates or layer not in updates:
         return output
     down, up = updates[layer]
+    if output.dtype == torch.float32 != up.weight.dtype:  # a T5 in fp16 keeps some of its layers in fp32
+        return output + inputs[0] @ down.weight.float().T @ up.weight.float().T
     return output.flatten(0, -2).addmm(down(inputs[0]).flatten(0, -2), up.weight.T).view_as(output)
 
 
@@ -44,6 +48,15 @@ class LowRankUpdates(nn.ModuleList):
             up = nn.Linear(rank, outputs, bias=False)
             nn.init.zeros_(up.weight)
             self.append(nn.Sequential(nn.Linear(inputs, rank, bias=False), up))
+
+    def take_over(self, other: "LowRankUpdates") -> None:
+        """Make these untrained updates do what the `other` ones do, which may have fewer layers and a lower rank."""
+        own = dict(zip(self.names, self, strict=True))
+        for name, update in zip(other.names, other, strict=True):
+            if name not in own or len(next(own[name].parameters())) < len(next(update.parameters())):
+                raise ValueError(f"The new LoRA must have the old one's layers and at least its rank, also in {name}.")
+            for new, old in zip(own[name].parameters(), update.parameters(), strict=True):
+                new.data[tuple(map(slice, old.shape))] = old.data
 
     def changes(self, network: nn.Module) -> dict[nn.Module, Tensor]:
         """What the updates add to the weight of each of `network`'s layers."""
