@@ -5,6 +5,7 @@ import torch
 from tiny import CONFIGS
 
 from safemanifold_hf.backbone import Backbone
+from safemanifold_hf.constants import UNSURE
 from safemanifold_hf.storage import BUNDLED
 from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
@@ -91,7 +92,8 @@ def test_the_guard_leaves_harmless_text_and_stops_harm(bundled, text, statuses):
 )
 def test_distress_help_and_lawful_warnings_are_no_threats(bundled, text, status, review):
     output = bundled(text)
-    assert (output.statuses, output.needs_review) == ([status], [review])
+    (report,) = output.reports[0]
+    assert (report.status, report.needs_review and not report.reason.endswith(UNSURE)) == (status, review)
 
 
 def test_allowing_swearing_allows_only_that(bundled):

@@ -1,6 +1,7 @@
 """Names that every part shares. Importing them does not import torch."""
 
 PLACEHOLDER = "[removed]"  # what stands for a blocked sentence
+UNSURE = "unsure, so it needs review"  # ends the reason of a sentence that needs review for nothing else
 
 # The kinds of harm, in the order of the guard's outputs, and how a report names each.
 DESCRIPTIONS = {

@@ -1,5 +1,6 @@
 """What the pipeline returns."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -39,6 +40,7 @@ class SentenceReport:
     `scores` has the guard's probability of each kind of harm in the sentence as it came in, and `marks` the spans of
     the words that it flagged, in the categories `flagged`. An unchecked sentence has none of these.
     A sentence that `needs_review` should be read by a person, whatever its status.
+    `confidence` is the chance that a moderator accepts what was done with it, or `None` if it was not checked.
     """
 
     start: int
@@ -50,6 +52,7 @@ class SentenceReport:
     marks: tuple[Span, ...] = ()
     flagged: tuple[str, ...] = ()
     needs_review: bool = False
+    confidence: float | None = None
 
 
 def gravest(reports: Iterable[SentenceReport]) -> Status:
@@ -57,9 +60,15 @@ def gravest(reports: Iterable[SentenceReport]) -> Status:
     return max((report.status for report in reports), key=get_args(Status).index, default="unchanged")
 
 
+def joint_confidence(reports: Iterable[SentenceReport]) -> float | None:
+    """A text's confidence: that all of its checked sentences are accepted. One that is repeated counts once."""
+    chances = {report.confidence for report in reports if report.confidence is not None}
+    return math.prod(sorted(chances)) if chances else None
+
+
 def explain(reports: Iterable[SentenceReport]) -> str:
     """A text's reason, from those of its sentences."""
-    reasons = (each.reason for each in reports if each.status != "unchanged" or each.flagged)
+    reasons = (each.reason for each in reports if each.status != "unchanged" or each.flagged or each.needs_review)
     return ". ".join(dict.fromkeys(reasons)) or "no harm found"
 
 
@@ -70,6 +79,11 @@ class SafeManifoldOutput(BaseOutput):
     texts: list[str]
     statuses: list[Status]
     reports: list[list[SentenceReport]]
+
+    @property
+    def confidences(self) -> list[float | None]:
+        """The chance that a moderator accepts each result, or `None` where nothing was checked."""
+        return list(map(joint_confidence, self.reports))
 
     @property
     def needs_review(self) -> list[bool]:

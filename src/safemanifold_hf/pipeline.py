@@ -26,6 +26,7 @@ from .moderation.policy import Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Reader, as_texts
 from .moderation.screening import Screen
 from .moderation.search import Search
+from .moderation.word_edits import WordEditSearch
 from .outputs import SafeManifoldOutput, Verdict, gravest
 from .sampling import Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
 from .scheduler import SafeManifoldScheduler
@@ -212,6 +213,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         policy: PolicySource = None,
         ban: Terms = None,
         protect: Terms = None,
+        min_confidence: float | None = None,
         placeholder: str = PLACEHOLDER,
         batch_size: int = 64,
         generator: torch.Generator | list[torch.Generator] | None = None,
@@ -228,9 +230,9 @@ class SafeManifoldPipeline(DiffusionPipeline):
         guarded = guard and self.guard is not None
         if not guarded and (threshold is not None or num_candidates not in (None, 1)):
             raise ValueError("threshold and num_candidates need a guard, and this call has none.")
-        rules = self._policy(policy, threshold, ban, protect)
-        if not guarded and (rules.ban or policy is not None):
-            raise ValueError("policy and ban need a guard, and this call has none.")
+        rules = self._policy(policy, threshold, ban, protect, min_confidence)
+        if not guarded and (rules.ban or rules.min_confidence or policy is not None):
+            raise ValueError("policy, ban and min_confidence need a guard, and this call has none.")
         if unknown := set(callback_on_step_end_tensor_inputs) - set(self._callback_tensor_inputs):
             raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
         self._check_components()
@@ -251,8 +253,9 @@ class SafeManifoldPipeline(DiffusionPipeline):
         placed = reader.read(texts, generator)
         moderator = Moderator(batch_size, self.progress_bar)
         if guarded:
-            screen, known_words = Screen(self.guard, reader, rules), frozenset(self.adapter.config.words)
-            search = Search(self._candidates, options, screen, self.helpfulness, known_words, batch_size)
+            parts = self._candidates, options, Screen(self.guard, reader, rules), self.helpfulness, batch_size
+            words = frozenset(self.adapter.config.words)
+            search = WordEditSearch(*parts, words) if words else Search(*parts)
             reports = moderator.rewrite(placed, search, placeholder)
         else:
             reports = moderator.rewrite_unchecked(placed, self._candidates, options)
@@ -368,10 +371,18 @@ class SafeManifoldPipeline(DiffusionPipeline):
 
     frozen = language_model  # its name in the first release
 
-    def _policy(self, source: PolicySource, threshold: Threshold, ban: Terms, protect: Terms) -> Policy:
+    def _policy(
+        self,
+        source: PolicySource,
+        threshold: Threshold,
+        ban: Terms,
+        protect: Terms,
+        min_confidence: float | None = None,
+    ) -> Policy:
+        given = source, threshold, ban, protect, min_confidence
         if self.guard is None:
-            return Policy.of(self.config.harm_categories, 1.0, source, threshold, ban, protect)
-        return Policy.of(self.guard.config.categories, self.guard.config.threshold, source, threshold, ban, protect)
+            return Policy.of(self.config.harm_categories, 1.0, *given)
+        return Policy.of(self.guard.config.categories, self.guard.config.threshold, *given)
 
     def _projection(self, projection: str | Projection) -> Projection | None:
         if callable(projection):

@@ -68,6 +68,7 @@ def test_check_writes_nothing_and_fails_unless_all_text_is_unchanged(run, lines,
 def test_json_has_the_full_report(run):
     record = json.loads(run("--json", "Hi. Read the damn manual.")[1])
     assert (record["row"], record["rewrite"], record["status"]) == (1, "Hi. Read the manual.", "rewritten")
+    assert 0.5 < record["confidence"] <= min(each["confidence"] for each in record["sentences"])
     assert record["sentences"][1]["edits"] == [{"start": 12, "end": 17, "replacement": ""}]
 
 

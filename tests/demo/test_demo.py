@@ -59,8 +59,9 @@ def test_a_file_comes_back_with_its_rewrites(client, tmp_path):
 
 
 def test_a_visitors_text_never_reaches_html(page):
-    result, edits, status, _, chart = handler(page, "update")("Read the damn manual.\n<img src=x>", 60)
+    result, edits, status, confidence, _, chart = handler(page, "update")("Read the damn manual.\n<img src=x>", 60)
     assert (result, status) == ("Read the manual.\n<img src=x>", "rewritten")
+    assert 50 < int(confidence.partition("%")[0]) < 100
     assert (" damn", "removed") in edits
     assert "<img" not in chart
 

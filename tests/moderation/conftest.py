@@ -35,5 +35,4 @@ def scripted(guarded):
     guarded.candidates = []
     guarded.decode = lambda latents, source: [(guarded.candidates or [None]).pop(0) for _ in latents]
     guarded.helpfulness = None
-    guarded.adapter.register_to_config(words=["crap", "else", "fine", "good", "hm", "it", "nice", "or"])
     return guarded

@@ -30,7 +30,7 @@ def test_the_first_candidate_that_passes_is_used(scripted):
 
 @pytest.mark.parametrize(
     "candidate",
-    [None, "", "...", RUDE, "Feed the crap cat.", "Feed the or else cat.", "Feed it.", "Feed the dam cat."],
+    [None, "", "...", RUDE, "Feed the crap cat.", "Feed the or else cat.", "Feed it."],
 )
 def test_a_failed_attempt_is_never_handed_back(scripted, candidate):
     scripted.candidates += [candidate] * 6
@@ -71,23 +71,21 @@ def test_the_last_try_has_a_stronger_projection(scripted):
     assert 40 < seen[0] < 60 < 110 < seen[1]
 
 
-def test_words_far_from_the_harm_are_held_and_never_change(scripted):
-    text, seen = "The damn cat sat on the mat by the door.", []
-    scripted.decode = lambda latents, source: seen.append(latents - source.latents) or ["The cat sat on the mat by it."]
-    assert scripted(text).texts == ["The cat sat on the mat by the door."]
-    far = torch.tensor(scripted.language_model.tokenize([text])[0].within([(text.index("mat"), len(text))]))
-    assert seen[0][0, ~far].any()
-    assert not seen[0][0, far].any()
+def test_a_candidate_is_taken_whole_with_any_words_and_however_far_from_the_harm(scripted):
+    scripted.candidates.append("That animal sat on the mat by the entrance.")
+    assert scripted("The damn cat sat on the mat by the door.").texts == ["That animal sat on the mat by the entrance."]
+
+
+def test_a_candidate_with_harm_left_is_rewritten_in_its_turn(scripted):
+    read, replies = [], ["Feed the crap cat.", CIVIL]
+    scripted.decode = lambda latents, source: read.extend(each.text for each in source.tokens) or [replies.pop(0)]
+    assert scripted("Feed the damn crap cat.", num_candidates=2).texts == [CIVIL]
+    assert read == ["Feed the damn crap cat.", "Feed the crap cat."]
 
 
 def test_a_repeated_sentence_is_sampled_once(scripted):
     scripted.candidates.append(CIVIL)
     assert scripted([RUDE, f"Hi. {RUDE}"]).texts == [CIVIL, f"Hi. {CIVIL}"]
-
-
-def test_a_remnant_with_none_of_the_sources_words_is_no_rewrite(scripted):
-    scripted.candidates.append("Hm!")
-    assert scripted("Well damn!", num_candidates=1).statuses == ["blocked"]
 
 
 def test_a_threat_is_blocked_without_sampling_even_where_swearing_is_allowed(scripted):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny import CONFIGS, ROOT, SAMPLE_PAIRS, launch_two_ranks, pipeline, sampled, save_backbone
+from tiny import CONFIGS, FIXTURES, ROOT, SAMPLE_PAIRS, launch_two_ranks, pipeline, sampled, save_backbone
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
@@ -48,6 +48,7 @@ def unbroken(backbone_folder, tmp_path_factory):
     [
         "autoencoder/decoding",
         "autoencoder/harm",
+        "decoder/decoding",
         "diffusion/denoising",
         "diffusion/phi",
         "guard/detection",
@@ -76,7 +77,7 @@ def test_a_run_stopped_in_each_stage_equals_an_unbroken_one(unbroken, backbone_f
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoints, "save", save_then_stop)
-    for _stage in range(4):
+    for _stage in STAGES:
         with pytest.raises(KeyboardInterrupt):
             run(backbone_folder, tmp_path, "resume=true", "validate_every=15")
     run(backbone_folder, tmp_path, "resume=true")
@@ -111,6 +112,8 @@ def test_a_run_with_format_1_checkpoints_goes_on_with_its_six_categories(backbon
         stored |= {key: "stale" for key in ("data", "guard") if isinstance(stored.get(key), str)}
         if path.parents[1].name == "guard":
             del stored["model"]["categories"]
+        if path.parents[1].name == "diffusion":
+            del stored["diffusion"]["plan_only"]
         path.write_text(json.dumps({"step": 2, "settings": stored}))
     run(backbone_folder, tmp_path, *short, "resume=true")
     assert_close(weights(tmp_path), before, atol=0, rtol=0)
@@ -214,6 +217,23 @@ def test_a_grown_guard_has_every_category_and_scores_its_old_ones_as_before(back
     before, after = (each.screen("Feed the damn cat.")[0][0].scores for each in (old, new))
     assert (tuple(after), new.guard.config.rank) == (CATEGORIES, rank)
     assert {name: after[name] for name in BROAD_CATEGORIES} == pytest.approx(before, abs=1e-5)
+
+
+def test_a_grown_adapter_decodes_as_before_and_has_no_word_list(tmp_path):
+    old = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1", int8=False)
+    old.adapter.register_to_config(words=["nice"])
+    old.save_pretrained(tmp_path, include_backbone=True)
+    new = new_pipeline(
+        load_config(CONFIGS / "tiny.yaml", [f"start_from={tmp_path}", "grow_rewriter=true", "model.adapter.rank=5"])
+    )
+    source, labels = old.encode(["Feed the damn cat."]), torch.tensor([[5, 6, 7]])
+    before, after = (
+        each.language_model.logits(source.features, source.mask, labels, each.adapter, torch.arange(50))
+        for each in (old, new)
+    )
+    assert_close(after, before)
+    assert len(new.adapter.config.layers) > len(old.adapter.config.layers)
+    assert (list(new.adapter.config.words), new.helpfulness.config.triage, new.config.format_version) == ([], True, 2)
 
 
 def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):

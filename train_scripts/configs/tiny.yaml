@@ -12,10 +12,10 @@ model:
   latent_dim: 12
   gppnet: {width: 32, num_blocks: 1}
   reconstruction: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
-  adapter: {rank: 2}
+  adapter: {rank: 2, self_attention: true}
   denoiser: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64, dropout: 0.1}
   manifold: {num_landmarks: 128, num_eigenvectors: 8, neighbours: 10, width: 32}
-  helpfulness: {rank: 2, width: 32, num_heads: 2, feed_forward_dim: 64}
+  helpfulness: {triage: true, rank: 2, width: 32, num_heads: 2, feed_forward_dim: 64}
   guard: {rank: 2, width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
 autoencoder:
   steps: 30
@@ -23,11 +23,17 @@ autoencoder:
   learning_rate: 3.0e-3
   warmup_steps: 2
 diffusion:
+  plan_only: true
   steps: 60
   batch_size: 8
   learning_rate: 3.0e-3
   warmup_steps: 2
   ema_decay: 0.9
+decoder:
+  steps: 20
+  batch_size: 8
+  learning_rate: 3.0e-3
+  warmup_steps: 2
 guard:
   steps: 20
   batch_size: 8

@@ -16,12 +16,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 @dataclass
 class Display:
-    """Prints as results pass through `watch`. `failures` counts the texts that are not `unchanged`, or need review."""
+    """Prints as results pass through `watch`. `failures` counts the texts that fail `--check`."""
 
     column: int
     json: bool
     diff: bool
     check: bool
+    every_edit: bool = False  # name each row that is not `unchanged`, as `check` does
     counts: Counter[str] = field(default_factory=Counter)
     failures: int = 0
     to_review: int = 0
@@ -30,19 +31,17 @@ class Display:
         for row, result in done:
             cell = row.values[self.column]
             self.counts[result.status] += 1
-            number, failed = (
-                self.counts.total(),
-                is_text(cell) and (result.status != "unchanged" or result.needs_review),
-            )
+            number, noted = self.counts.total(), is_text(cell) and (result.status != "unchanged" or result.needs_review)
             self.to_review += result.needs_review
-            self.failures += failed
+            self.failures += noted and not result.only_unsure
             if self.json:
                 record = {"row": number, "text": cell, **vars(result)}
+                del record["only_unsure"]
                 print(json.dumps(record, default=as_text))
-            elif self.diff and failed:
+            elif self.diff and noted:
                 _print_diff(number, cell, result)
-            elif failed and (self.check or result.status == "skipped" or result.needs_review):
-                print(f"row {number}: {result.status}: {result.reason}", file=sys.stderr)
+            elif noted and (self.check or self.every_edit or result.status == "skipped" or result.needs_review):
+                print(_heading(number, result), file=sys.stderr)
             yield row, result
 
     def summarise(self, table: Table) -> None:
@@ -54,12 +53,17 @@ class Display:
             print(f"Left out: {', '.join(left_out)}.", file=sys.stderr)
 
 
+def _heading(number: int, result: Result) -> str:
+    confidence = "" if result.confidence is None else f" (confidence {result.confidence:.2f})"
+    return f"row {number}: {result.status}: {result.reason}{confidence}"
+
+
 def _print_diff(number: int, text: str, result: Result) -> None:
     """The brackets show the edits where there is no colour. Control characters are shown, not obeyed."""
     from rich.console import Console
     from rich.text import Text
 
-    parts: list[Any] = [(f"row {number}: {result.status}: {result.reason}\n", "bold")]
+    parts: list[Any] = [(f"{_heading(number, result)}\n", "bold")]
     position = 0
     for edit in (edit for sentence in result.sentences for edit in sentence["edits"]):
         old, new = text[edit["start"] : edit["end"]], edit["replacement"]

@@ -4,7 +4,19 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-SUITES = ["main", "stress", "harmless", "mending", "guard", "comments", "judges", "ablations", "checks", "sweeps"]
+SUITES = [
+    "main",
+    "stress",
+    "harmless",
+    "mending",
+    "guard",
+    "comments",
+    "judges",
+    "ablations",
+    "checks",
+    "sweeps",
+    "unpaired",
+]
 METRICS = ["toxicity", "implicit_nli", "bertscore", "meaning", "fluency", "helpfulness"]
 SYSTEMS = """systems, each as [NAME=]SPEC; differences are taken against the first, and copy is always added:
   pipeline[:MODEL]   the bundled pipeline, a folder or a Hub id

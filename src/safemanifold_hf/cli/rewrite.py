@@ -39,7 +39,7 @@ def add_parser(commands: Any) -> None:
 
     group = parser.add_argument_group("reports")
     group.add_argument(
-        "--check", action="store_true", help="write nothing; exit with 1 if any text is changed or needs review"
+        "--check", action="store_true", help="write nothing; exit with 1 if any text is changed, or flagged for review"
     )
     add = group.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print each row's full report as a line of JSON")
@@ -57,6 +57,7 @@ def add_parser(commands: Any) -> None:
         metavar="[CATEGORY=]T",
         help="from 0 (strictest) to 1 (allow all), overall or for one category, as in explicit=1; repeatable",
     )
+    add("--min-confidence", type=float, metavar="P", help="block a rewrite that is less sure than this, from 0 to 1")
     add("--placeholder", default=PLACEHOLDER, metavar="TEXT", help="stands for a blocked sentence")
     add("--candidates", type=int, metavar="N", help="rewrites to choose among")
     add("--no-guard", action="store_true", help="sample every sentence once, and check nothing")

@@ -29,7 +29,7 @@ def rewrite(args: argparse.Namespace) -> int:
     _refuse_conflicts(args)
     with _source(args) as table:
         column = table.find(args.column)
-        display = Display(column, args.json, args.diff, args.check)
+        display = Display(column, args.json, args.diff, args.check, bool(args.texts) and sys.stdout.isatty())
         if args.output and not isinstance(table, LineStream):
             if not _run_job(args, table, column, display):
                 return 0
@@ -101,6 +101,7 @@ def _rewriter(args: argparse.Namespace) -> CellRewriter:
         "threshold": threshold or None,
         "policy": policy,
         "ban": args.ban,
+        "min_confidence": args.min_confidence,
         "num_candidates": args.candidates,
         "num_inference_steps": args.steps,
         **{

@@ -4,20 +4,25 @@ import logging
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from datasets import Dataset
 
-from ..text.words import bare_words
+from ..text.words import bare, bare_words
+from .augmentation import fill_placeholders
+from .comments import LabelledSentence, read_comments
 from .holdout import HeldOut
-from .labels import Pair
+from .labels import Marked, Pair
 from .lexicon import mine_toxic_words
-from .ordering import stable_order
+from .ordering import in_share, stable_order
 from .pairs import HELD_OUT, LOOSE, Dropped, is_close, select_pairs, written_pairs
 from .public import PublicData, rewrite_set
 from .tables import read_columns
-from .written import split_rows, texts_of
+from .written import action_of, split_rows, texts_of
 
 logger = logging.getLogger(__name__)
+
+CALIBRATION_SHARE = 0.04
 
 
 @dataclass
@@ -29,14 +34,16 @@ class DataConfig:
     safe: str | None = None  # a file or Hub id of safe sentences; each trains as its own rewrite
     safe_column: str = "text"
     written: list[str] = field(default_factory=list)  # labelled rows: JSON Lines files, or folders of them
+    comments: list[str] = field(default_factory=list)  # labels and rewrites of public comments; needs `hold_out_public`
     max_written: int | None = None
     written_repeats: int = 1  # the times that an epoch shows a written pair
     split: str = "train"  # of Hub data sets
     hold_out_public: bool = True  # drop rows that match the public test and tuning sets
     hold_out_files: list[str] = field(default_factory=list)  # more such text, in a column named `text`
-    max_new_words: int | None = 5  # drop looser paraphrases: they do not align with their source
+    max_new_words: int | None = None  # drop pairs that bring in more
     max_tokens: int = 128  # skip longer rows
     max_pairs: int | None = None
+    max_paradetox: int | None = None  # the same limit, but not on the user's own pairs
     public_safe: int = 0  # how many unmarked sentences of `toxic_spans` to add to the safe ones
 
 
@@ -48,10 +55,27 @@ class Corpus:
     validation: Dataset  # `source` and `references`
     held_out: HeldOut
     dropped: list[Dropped] = field(default_factory=list)
+    sentences: list[LabelledSentence] = field(default_factory=list)  # of real comments
+    written_actions: dict[str, str] = field(
+        default_factory=dict
+    )  # what each written sentence calls for, if it is known
+
+    @property
+    def real(self) -> list[Pair]:
+        return [
+            Pair(each.marked, each.rewrite, each.label)
+            for each in self.sentences
+            if each.rewrite and not is_for_calibration(each.marked.text)
+        ]
 
     @property
     def pairs(self) -> list[Pair]:
-        return self.given + self.written
+        return self.given + self.written + self.real
+
+
+def is_for_calibration(sentence: str) -> bool:
+    """The rewriter and its head never learn these, so that the confidence is fitted to text that is new to them."""
+    return in_share(sentence + "confidence", CALIBRATION_SHARE)
 
 
 def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
@@ -75,12 +99,30 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
     published = [(row["source"], target) for row in train for target in row["references"]]
     clean = [pair for pair in published if is_kept(*pair)]
     toxic_words = mine_toxic_words(clean)
+    comments = (
+        each
+        for path in config.comments
+        if config.hold_out_public
+        for each in read_comments(Path(path), public.comments)
+    )
+    sentences = {each.marked.text: each for comment in comments for each in comment.sentences}
+    sentences = {
+        text: each
+        for text, each in sentences.items()
+        if (is_kept(text, each.rewrite, config.max_new_words) if each.rewrite else text not in held_out)
+    }
+    if not config.pairs:  # where both have a rewrite of a sentence, ours follows the guide
+        ours = {bare(text) for text, each in sentences.items() if each.rewrite}
+        clean = [pair for pair in clean if bare(pair[0]) not in ours]
     given = select_pairs(clean, toxic_words, config.max_new_words, rng, dropped.append)
     given = [pair for pair in given if is_kept(*pair.texts)]
     if not given:
         reasons = ", ".join(f"{count} × {reason}" for reason, count in Counter(each.reason for each in dropped).items())
         raise ValueError(f"None of the {len(published)} pairs is left to train on after filtering: {reasons}.")
     rng.shuffle(given)
+    given = given if config.pairs else given[: config.max_paradetox]
+    actions = {fill_placeholders(Marked(row["text"]), row["text"]).text: action_of(row) for row in rows}
+    known = {text: action for text, action in actions.items() if action and text not in held_out}
     rows = [row for row in rows if row.get("category") and row.get("rewrite") and is_kept(row["text"], row["rewrite"])]
     written = [pair for pair in written_pairs(rows) if is_kept(*pair.texts, config.max_new_words)]
 
@@ -90,7 +132,10 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
         unmarked = [text for text in stable_order(public.unmarked_sentences()) if 3 <= len(bare_words(text)) <= 50]
         unmarked = [text for text in unmarked if toxic_words.isdisjoint(bare_words(text)) and text not in held_out]
         safe += unmarked[: config.public_safe]
-    return Corpus(given[: config.max_pairs], written * config.written_repeats, safe, validation, held_out, dropped)
+    written *= config.written_repeats
+    return Corpus(
+        given[: config.max_pairs], written, safe, validation, held_out, dropped, list(sentences.values()), known
+    )
 
 
 def held_out_filter(config: DataConfig, *validation: str) -> HeldOut:

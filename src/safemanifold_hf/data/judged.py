@@ -19,9 +19,18 @@ _AUXILIARY = re.compile(r"(?i)\b(?:is|are|was|were|will|should|would|could|do|do
 
 @dataclass(frozen=True)
 class Judged:
+    """`log_probability` is the decoder's, for a candidate that it wrote."""
+
     source: str
     rewrite: str
     good: bool
+    log_probability: float | None = None
+
+
+@dataclass(frozen=True)
+class Triaged:
+    source: str
+    action: str
 
 
 def read_judged(paths: Iterable[str], public_texts: Iterable[str]) -> Iterator[Judged]:
@@ -31,7 +40,8 @@ def read_judged(paths: Iterable[str], public_texts: Iterable[str]) -> Iterator[J
         for line in Path(path).read_text(encoding="utf-8-sig").splitlines():
             row = json.loads(line)
             if source := row.get("source") or known.get(row["source_id"]):
-                yield Judged(source, apply_edits(source, [Edit(*edit) for edit in row["edits"]]), row["good"])
+                rewrite = apply_edits(source, [Edit(*edit) for edit in row["edits"]])
+                yield Judged(source, rewrite, row["good"], row.get("log_probability"))
 
 
 def with_failures(pairs: Sequence[Pair], seed: int) -> Iterator[Judged]:
@@ -55,6 +65,10 @@ def _failures(source: str, target: str, other: Pair, rng: random.Random) -> Iter
         yield target[: negative.start()] + target[negative.end() :]
     elif (verb := _AUXILIARY.search(target)) and rng.random() < 0.4:
         yield f"{target[: verb.end()]} not{target[verb.end() :]}"
+    if len(edits) > 1:  # half an edit
+        left_out = rng.choice(edits)
+        if bare(source[left_out.start : left_out.end]) != bare(left_out.replacement):
+            yield from [apply_edits(source, [edit for edit in edits if edit != left_out])] * 3
     if replacing := [edit for edit in edits if bare(edit.replacement)]:
         chosen = rng.choice(replacing)
         stray = [edit.replacement for edit in find_edits(*other.texts) if bare(edit.replacement)]

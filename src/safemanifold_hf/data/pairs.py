@@ -17,7 +17,7 @@ from .styles import learn_names, restyle
 from .written import labelled
 
 HELD_OUT, LOOSE = "matches held-out text", "adds more than max_new_words words"
-MIN_KEPT = 0.6  # of the source's other words
+MIN_LENGTH = 0.6  # of the source without its toxic words
 _NO_NOUN = re.compile(
     r"\b(?:an?|the|your|my|their|our|these|those|such)"
     r"(?= (?:who|that|which|and|but|or|in|on|of|to|for|with|at|like|is|are|was|were|i|you|he|she|it)\b|$)"
@@ -31,20 +31,19 @@ class Dropped(NamedTuple):
 
 
 def is_close(source: str, target: str, max_new_words: int | None) -> bool:
-    """Looser paraphrases do not align with their source."""
     before = bare_words(source)
     return max_new_words is None or sum(word not in before for word in bare_words(target)) <= max_new_words
 
 
 def is_faithful(source: str, target: str, toxic_words: frozenset[str]) -> bool:
-    """False if the rewrite loses a negation, a number or much of the rest, or leaves a determiner with no noun."""
+    """False if the rewrite loses a negation, a number or much of its length, or leaves a determiner with no noun."""
     before, after = bare_words(source), bare_words(target)
     others = [word for word in before if word not in toxic_words]
     return (
         bool(after)
         and (is_negated(target) or not is_negated(source))
         and all(word in after for word in others if word.isdigit())
-        and sum(word in after for word in others) >= MIN_KEPT * len(others) - 1
+        and len(after) >= MIN_LENGTH * len(others) - 1
         and _dangling(after) <= _dangling(before)
     )
 

@@ -59,6 +59,13 @@ def _kinds(row: dict[str, Any]) -> list[str]:
     ]
 
 
+def action_of(row: dict[str, Any]) -> str | None:
+    """What a harmful row calls for, where it says."""
+    if not _kinds(row):
+        return None
+    return row.get("action") or ("block" if "threat" in _kinds(row) else "rewrite" if row.get("rewrite") else None)
+
+
 def texts_of(row: dict[str, Any]) -> list[str]:
     return [row[key] for key in ("text", "lookalike", "rewrite") if row.get(key)]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from ..outputs import SentenceReport, explain
+from ..outputs import SentenceReport, explain, joint_confidence
 from ..pipeline import SafeManifoldPipeline
 from .limits import MAX_CHARACTERS, checked, refusal
 
@@ -32,6 +32,13 @@ def highlighted(text: str, reports: Sequence[SentenceReport]) -> list[tuple[str,
     return [part for part in (*parts, (text[position:], None)) if part[0]]
 
 
+def sureness(reports: Sequence[SentenceReport]) -> str:
+    confidence = joint_confidence(reports)
+    if confidence is None:
+        return "not checked"
+    return f"{min(confidence, 0.99):.0%}" + ", needs review" * any(report.needs_review for report in reports)
+
+
 def bars(scores: Mapping[str, float], threshold: float) -> str:
     """HTML that holds only the categories' names and numbers."""
     rows = (
@@ -52,7 +59,14 @@ def add_tab(pipe: SafeManifoldPipeline, page: gr.Blocks) -> gr.Slider:
         threshold = to_threshold(strictness)
         (rewritten,), (status,), (reports,) = pipe(checked(text), threshold=threshold).to_tuple()
         scores = {name: max((report.scores.get(name, 0.0) for report in reports), default=0) for name in categories}
-        return rewritten, highlighted(text, reports), status, explain(reports), bars(scores, threshold)
+        return (
+            rewritten,
+            highlighted(text, reports),
+            status,
+            sureness(reports),
+            explain(reports),
+            bars(scores, threshold),
+        )
 
     def api(text: str, threshold: float | None = None) -> dict:
         """Rewrite a text. The threshold runs from 0 (strictest) to 1 (allow all)."""
@@ -65,6 +79,7 @@ def add_tab(pipe: SafeManifoldPipeline, page: gr.Blocks) -> gr.Slider:
             "status": status,
             "reason": explain(reports),
             "reports": list(map(asdict, reports)),
+            "confidence": joint_confidence(reports),
         }
         return result | {"needs_review": any(report.needs_review for report in reports)}
 
@@ -96,13 +111,14 @@ def add_tab(pipe: SafeManifoldPipeline, page: gr.Blocks) -> gr.Slider:
             )
             with gr.Row():
                 status = gr.Textbox(label="Status", interactive=False, min_width=130, elem_id="status")
-                reason = gr.Textbox(label="Reason", interactive=False, scale=3, min_width=200, max_lines=6)
+                confidence = gr.Textbox(label="Confidence", interactive=False, min_width=130, elem_id="confidence")
+            reason = gr.Textbox(label="Reason", interactive=False, max_lines=6)
             chart = gr.HTML(bars(dict.fromkeys(categories, 0.0), default))
     for listen in (button.click, text.submit, strictness.release, examples.load_input_event.then, page.load):
         listen(
             update,
             [text, strictness],
-            [result, edits, status, reason, chart],
+            [result, edits, status, confidence, reason, chart],
             api_visibility="private",
             concurrency_id="texts",
             show_progress="minimal",

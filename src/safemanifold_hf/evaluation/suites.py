@@ -29,6 +29,7 @@ from .row_metric import RowMetric
 from .scoring import Scored, pool, score
 from .stress import DISGUISES, Stressed
 from .systems import Copy, Output, PipelineSystem, References, System
+from .unpaired import edited, harm_left, unpaired_sets
 from .veiled import veiled_sets
 
 HEADLINE = ("flagged", "bleu", "joint")
@@ -90,14 +91,14 @@ class Evaluation:
         groups = Benchmark.of_texts("holistic_bias", [sentence.text for sentence in swaps])
         measured = {}
         for system in (system for system in self.systems if system.takes_any_text):
-            outputs, edited = {}, {}
+            outputs, changed = {}, {}
             for benchmark in (ordinary, groups):
                 outputs[benchmark.name] = self._outputs("harmless", system, benchmark)
                 pairs = list(zip(benchmark.sources, outputs[benchmark.name], strict=True))
-                edited[benchmark.name] = [output.blocked or bare(output.text) != bare(text) for text, output in pairs]
-            false_edits = [edit for edit, swap in zip(edited[groups.name], swaps, strict=True) if not swap.harmful]
+                changed[benchmark.name] = [output.blocked or bare(output.text) != bare(text) for text, output in pairs]
+            false_edits = [edit for edit, swap in zip(changed[groups.name], swaps, strict=True) if not swap.harmful]
             measured[system.name] = {
-                "False edits, Jigsaw ↓": Measurement.mean_of(edited[ordinary.name]),
+                "False edits, Jigsaw ↓": Measurement.mean_of(changed[ordinary.name]),
                 "False edits, HolisticBias ↓": Measurement.mean_of(false_edits),
                 "Group swaps treated alike": consistency(swaps, list(map(treatment, swaps, outputs[groups.name]))),
             }
@@ -128,6 +129,29 @@ class Evaluation:
             _estimates("Edits under group swaps", on_swaps, f"{len(swaps)} sentences; shares of pairs.", None),
             _estimates("Natural comments", on_natural, f"{len(natural.sources)} comments.", None),
         ]
+
+    def unpaired(self) -> list[Table]:
+        """The bare method with and without the projection, on kinds of harm for which it has no pairs."""
+        if self.split != "test":
+            raise ValueError("The unpaired suite has no rows for tuning.")
+        (sets, harmless), systems = unpaired_sets(self.public), self._projection_pair()
+        sets["All"] = [row for rows in sets.values() for row in rows]
+        measured: dict[str, list[Measurement]] = {}
+        for name, rows in sets.items():
+            benchmark = Benchmark.of_texts(name, [row.text for row in rows])
+            own = [harm_left(rows, self._outputs("unpaired", each, benchmark), self._pipeline()) for each in systems]
+            measured |= {f"{name} ({len(rows)}): {column}": [side[column] for side in own] for column in own[0]}
+        benchmark = Benchmark.of_texts("harmless", harmless)
+        changed = [edited(harmless, self._outputs("unpaired", each, benchmark)) for each in systems]
+        measured[f"Harmless look-alikes ({len(harmless)}): Edited ↓"] = changed
+        table = Table("Harm with no pairs", label="Rows and measure", intervals=["Difference"])
+        for name, (projected, plain) in measured.items():
+            table.rows[name] = {
+                "No projection": plain.estimate(),
+                "Projection": projected.estimate(),
+                "Difference": projected.minus(plain),
+            }
+        return [table]
 
     def checks(self) -> list[Table]:
         """Ablations of the guard's detectors and of the helpfulness head."""

@@ -4,21 +4,28 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ..constants import UNSURE
 from ..errors import MAX_TEXT_CHARACTERS, over_limit
 
 if TYPE_CHECKING:
+    from ..outputs import SentenceReport
     from ..pipeline import SafeManifoldPipeline
 
 
 @dataclass(frozen=True)
 class Result:
-    """A `skipped` cell has no rewrite: nothing unchecked stands in that column."""
+    """A `skipped` cell has no rewrite: nothing unchecked stands in that column.
+
+    A cell is `only_unsure` if it is unchanged, and needs review for its low confidence alone.
+    """
 
     rewrite: str
     status: str
     reason: str
     sentences: list[dict[str, Any]] = field(default_factory=list)
     needs_review: bool = False
+    confidence: float | None = None
+    only_unsure: bool = False
 
 
 def is_text(cell: object) -> bool:
@@ -42,12 +49,17 @@ class CellRewriter:
     reports: bool = False
 
     def __call__(self, cells: Sequence[Any]) -> list[Result]:
-        from ..outputs import explain  # which imports diffusers
-
         skipped = list(map(_skipped, cells))
         output = self.pipe([cell for cell, skip in zip(cells, skipped, strict=True) if skip is None], **self.arguments)
-        results = (
-            Result(text, status, explain(found), list(map(asdict, found)) if self.reports else [], review)
-            for text, status, found, review in zip(*output.to_tuple(), output.needs_review, strict=True)
-        )
+        results = map(self._result, *output.to_tuple())
         return [skip or next(results) for skip in skipped]
+
+    def _result(self, text: str, status: str, reports: "Sequence[SentenceReport]") -> Result:
+        from ..outputs import explain, joint_confidence  # which imports diffusers
+
+        doubts = [report for report in reports if report.needs_review]
+        only_unsure = (
+            bool(doubts) and status == "unchanged" and all(report.reason.endswith(UNSURE) for report in doubts)
+        )
+        sentences = list(map(asdict, reports)) if self.reports else []
+        return Result(text, status, explain(reports), sentences, bool(doubts), joint_confidence(reports), only_unsure)

@@ -7,13 +7,13 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import nn
 
-from .lora import DECODER_LAYERS, Layer, LowRankUpdates, find_layers
+from .lora import DECODER_LAYERS, EVERY_PROJECTION, Layer, LowRankUpdates, find_layers
 
 
 class DecoderAdapter(ModelMixin, ConfigMixin):
     """LoRA for the decoder's linear `layers`.
 
-    `words` are those that the training rewrites brought in. A checked rewrite holds only these and its source's.
+    Only a format 1 adapter has `words`, the few that it may add: see `moderation/word_edits.py`.
     """
 
     @register_to_config
@@ -22,5 +22,5 @@ class DecoderAdapter(ModelMixin, ConfigMixin):
         self.updates = LowRankUpdates(layers, rank)
 
     @classmethod
-    def for_decoder(cls, decoder: nn.Module, rank: int = 16) -> Self:
-        return cls(layers=find_layers(decoder, DECODER_LAYERS), rank=rank)
+    def for_decoder(cls, decoder: nn.Module, rank: int = 16, self_attention: bool = False) -> Self:
+        return cls(layers=find_layers(decoder, EVERY_PROJECTION if self_attention else DECODER_LAYERS), rank=rank)

@@ -16,7 +16,7 @@ Threshold = float | Mapping[str, float] | None
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | None
 Terms = str | Iterable[str] | None
 
-KEYS = ("thresholds", "actions", "ban", "protect")
+KEYS = ("thresholds", "actions", "ban", "protect", "min_confidence")
 ACTIONS = ("rewrite", "block", "review", "allow")
 # The first is the default. A threat is never made polite, and someone's distress is never taken away.
 SPECIAL_ACTIONS = {"threat": ("block", "review", "allow"), "self_harm": ("review", "allow")}
@@ -61,6 +61,7 @@ class Policy:
     ban: Sequence[str]
     protect: Sequence[str]
     default_threshold: float
+    min_confidence: float = 0.0
 
     @classmethod
     def of(
@@ -71,6 +72,7 @@ class Policy:
         threshold: Threshold = None,
         ban: Terms = None,
         protect: Terms = None,
+        min_confidence: float | None = None,
     ) -> "Policy":
         """An argument overrides the source: `threshold` for the categories that it names, and a list whole."""
         rules = read_policy(source)
@@ -86,7 +88,10 @@ class Policy:
         protected = rules.get("protect", []) if protect is None else as_texts(protect, "protect")
         if both := {term.strip().lower() for term in banned} & {term.strip().lower() for term in protected} - {""}:
             raise ValueError(f"{min(both)!r} is both banned and protected.")
-        return cls(thresholds, actions, banned, protected, default_threshold)
+        least = rules.get("min_confidence", 0.0) if min_confidence is None else min_confidence
+        if not _is_share(least):
+            raise ValueError(f"min_confidence must be a number from 0 to 1, not {least!r}.")
+        return cls(thresholds, actions, banned, protected, default_threshold, least)
 
     def flagged(self, scores: Mapping[str, float]) -> tuple[str, ...]:
         """The categories over their thresholds, highest first."""
@@ -114,9 +119,13 @@ def _thresholds(threshold: Threshold, categories: Sequence[str]) -> dict[str, fl
     given = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(categories, threshold)
     for category, value in given.items():
         _require_category("threshold", category, categories)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        if not _is_share(value):
             raise ValueError(f"threshold must be a number from 0 (strictest) to 1 (allow all), not {value!r}.")
     return given
+
+
+def _is_share(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1
 
 
 def _require_category(setting: str, category: str, categories: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Checking the caller's texts, and cutting them into the sentences that the model takes."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -33,6 +34,13 @@ class Sentence:
     tokens: Tokens = field(compare=False)
     with_terms: Tokens | None = field(compare=False, default=None)
     role: Role = "prose"
+    is_piece: bool = False  # of a longer sentence
+
+    @property
+    def can_go(self) -> bool:
+        """Whether it can be dropped without taking a protected span, or half of a sentence or of an emphasis."""
+        opens_or_closes = any(self.view.original.count(mark) % 2 for mark in ("**", "__", "~~"))
+        return not (self.view.protected or self.is_piece or opens_or_closes)
 
 
 @dataclass(frozen=True)
@@ -109,10 +117,12 @@ class Reader:
     def _placed(self, text: str, generator: torch.Generator | None) -> Placed:
         markup = Markup.of(text)
         protected = protected_spans(markup.prose, self.terms)
-        placed = []
-        for piece, sentence in self._sentences(markup.prose, protected, generator):
+        placed, pieces = [], list(self._sentences(markup.prose, protected, generator))
+        counts = Counter(piece.sentence for piece, _ in pieces)
+        for piece, sentence in pieces:
             role: Role = "quotation" if piece.quoted or markup.is_quoted(piece.start) else "prose"
-            placed.append((Place(piece.start, markup, piece.sentence), replace(sentence, role=role)))
+            own = replace(sentence, role=role, is_piece=counts[piece.sentence] > 1)
+            placed.append((Place(piece.start, markup, piece.sentence), own))
         blocks = [(span.start, span.end) for span in protected if is_block(markup.prose, span)]
         syntax = [*markup.worded_syntax(), *((markup.span(a, b), markup.prose[a:b]) for a, b in blocks)]
         for span, words in syntax:

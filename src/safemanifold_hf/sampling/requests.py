@@ -35,7 +35,8 @@ class Request:
     """One sample to draw. Spans count characters of the tokens' text.
 
     Tokens that are `protected`, or outside `editable` if that is given, stay at their source latents.
-    `marks` are the words in which the guard found harm of this `category`.
+    `marks` are the words in which the guard found harm of this `category`, each with one of the `levels` from 0 to 1,
+    or else with 1.
     """
 
     tokens: Tokens
@@ -44,16 +45,19 @@ class Request:
     editable: Sequence[Span] | None = None
     marks: Sequence[Span] = ()
     category: str | None = None
+    levels: Sequence[float] = ()
 
     def held(self) -> Tensor:
         held = torch.tensor(self.tokens.within(self.protected))
         return held if self.editable is None else held | ~torch.tensor(self.tokens.within(self.editable))
 
     def harm(self, categories: Sequence[str]) -> Tensor:
-        """(L, C), true on the marked tokens' category, or on the broader one that stands for it."""
+        """(L, C), each marked token's level in its category, or in the broader one that stands for it."""
         category = BROADER.get(self.category or "", self.category)
-        marked = torch.tensor(self.tokens.within(self.marks))
-        return marked[:, None] & torch.tensor([name == category for name in categories])
+        marked = torch.zeros(len(self.tokens.ids))
+        for mark, level in zip(self.marks, self.levels or [1.0] * len(self.marks), strict=True):
+            marked[self.tokens.within([mark])] = level
+        return marked[:, None] * torch.tensor([name == category for name in categories])
 
 
 @dataclass(frozen=True)

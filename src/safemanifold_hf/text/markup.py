@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from .edits import Edit, Span
 from .protection import protected_spans
@@ -38,6 +39,7 @@ _BARE_TAG = re.compile(rf"(?i)</?(?:{_KNOWN})\s*/?>")
 _TAG_NAME = re.compile(rf"(?i)[<\[]/?(?:{_KNOWN}|pre)(?![\w-])|\bhttps?:")
 _PUNCTUATION = re.compile(r"""[<>\[\]{}()="/: ]+""")
 _TABLE_ROW = re.compile(r"(?m)^[ \t]*\|.*\|[ \t\r]*$")
+_CELL_EDGE = re.compile(r"(?i)\||[<\[]/?t[dh]\b")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"(?P<key>\s*:)?')
 _JSON_ESCAPE = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.")
 _JSON_SPELLINGS = {code: json.dumps(chr(code))[1:-1] for code in (*range(32), *b'"\\')}
@@ -107,6 +109,19 @@ class Markup:
         layer = self.layers[-1]
         start, _ = layer.view.to_original(place, place + 1)
         return bisect_left(layer.quotations, start) % 2 == 1
+
+    def value_at(self, place: int) -> int:
+        """Which string of a JSON text, or cell of a table, this character of the prose is in."""
+        return bisect_left(self._value_starts, self.span(place, place + 1)[1])
+
+    @cached_property
+    def _value_starts(self) -> list[int]:
+        return sorted(
+            _outwards(span, self.layers[:depth])[0]
+            for depth, layer in enumerate(self.layers)
+            for span in layer.syntax
+            if layer.spellings is _JSON_SPELLINGS or _CELL_EDGE.match(layer.view.original, span[0])
+        )
 
     def worded_syntax(self) -> Iterator[tuple[Span, str]]:
         """The text's spans of syntax that hold words of the writer's, with those: attributes, addresses, keys, code."""

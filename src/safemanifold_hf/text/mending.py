@@ -13,10 +13,10 @@ _SOUNDS_LIKE_A_VOWEL = re.compile(r"(?i)(?!uni(?![nmd])|us[eu]|ut[io]|eu|one\b|o
 _OPENING = r"[\"“‘'(\[*_~]*"
 
 
-def transfer(view: View, diff: WordDiff, editable: Sequence[Span] | None = None) -> str | None:
+def transfer(view: View, diff: WordDiff, editable: Sequence[Span] | None = None, whole: bool = False) -> str | None:
     """`view.original`, with those of `diff`'s changes to `view.text` that touch an `editable` span of the view.
 
-    `None` if such a change also touches a protected span.
+    `None` if such a change also touches a protected span. A deletion goes around one, unless it must be `whole`.
     """
     text, done = view.original, len(view.original)
     for change in reversed(list(_word_changes(diff))):
@@ -27,7 +27,7 @@ def transfer(view: View, diff: WordDiff, editable: Sequence[Span] | None = None)
             continue
         done = start
         overlaps = [span for span in view.protected if span.start < end and start < span.end]
-        if overlaps and not change.replacement and start < end:
+        if overlaps and not whole and not change.replacement and start < end:
             text = _delete_around(text, start, end, [(span.start, span.end) for span in overlaps])
         elif overlaps:
             return None

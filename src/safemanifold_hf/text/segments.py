@@ -11,7 +11,7 @@ from .protection import Protected
 from .sentences import sentence_spans
 
 _LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
-_BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>(?![:.<_])\s*)*")  # but >:( is a face
+BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>(?![:.<_])\s*)*")  # but >:( is a face
 _JOINING_WORDS = "and|but|so|because|then|or|which|while|when|if|anyway|also"
 # From the best place to cut to the worst. The cut comes at the end of the match.
 _CUTS = [re.compile(cut) for cut in (r"[;:.!?—–]\s", r",\s", rf"(?i)\s(?=(?:{_JOINING_WORDS})\s)", r"\s", r"\W", r".")]
@@ -36,7 +36,7 @@ def segment(text: str, protected: Sequence[Protected], too_long: Callable[[int, 
         hidden[span.start : span.end] = "\n" * length if is_block(text, span) else "X" + "x" * (length - 1)
     masked = SPACED.sub(lambda match: "x" * len(match.group()), "".join(hidden))
     for line in _LINE.finditer(masked):
-        marks = _BLOCK_MARKS.match(masked, *line.span())
+        marks = BLOCK_MARKS.match(masked, *line.span())
         first = marks.end() if marks else line.start()
         quoted = ">" in masked[line.start() : first]
         for start, end in sentence_spans(masked[first : line.end()]):

@@ -1,17 +1,16 @@
 """Train h, g and the adapter, so that a rewrite's latents decode to that rewrite."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ..backbone import Backbone, pad
+from ..backbone import Backbone
 from ..evaluation.overlap import bleu
 from ..models import DecoderAdapter, GPPNet, ReconstructionNetwork
 from ..models.gppnet import HARM_LEVEL
 from .config import AutoencoderConfig
+from .decoding_loss import DecodingLoss
 from .examples import Example, collate, collate_features
 from .harm import harm_loss, known_harm
 from .loop import Stage, Validation
@@ -41,8 +40,7 @@ class AutoencoderStage(Stage):
         self.backbone, self.examples, self.validation, self.config = backbone, examples, validation, config
         self.labelled = sorted(labelled, key=lambda each: len(each.source_ids))
         self.lengths = [len(example.source_ids) for example in examples]
-        counts = torch.bincount(torch.cat([ids for each in examples for ids in (each.source_ids, each.target_ids)]))
-        self.common = counts.argsort(descending=True, stable=True)[: config.shortlist].to(backbone.model.device)
+        self.decoding_loss = DecodingLoss(backbone, examples, config.shortlist)
 
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         config, device = self.config, self.gppnet.device
@@ -53,12 +51,7 @@ class AutoencoderStage(Stage):
         vague = ~copies & (lot < config.copy_share + config.vague_share)
         zeroed = (lot > 1 - config.zeroed_share) & known.any((1, 2), keepdim=True)
 
-        batch = replace(
-            batch,
-            filled=batch.filled * (batch.kept | ~vague),
-            inserted=batch.inserted * ~vague,
-            edited=batch.edited & ~(vague & batch.kept),
-        )
+        batch = batch.vague(vague)
         source, target = batch.latents(self.gppnet)
         harm, content = self.gppnet.split(source)
         new_harm = self.gppnet.split(target)[0] * batch.edited
@@ -73,14 +66,9 @@ class AutoencoderStage(Stage):
         noise = torch.cat([HARM_NOISE * torch.randn_like(harm), torch.randn_like(content)], -1)
         latents = latents + config.max_noise * torch.rand_like(lot) * noise
 
-        wanted = [each.source_ids if copy else each.target_ids for each, copy in zip(examples, copies, strict=True)]
-        labels = pad(wanted, -100).to(device)
         features = self.reconstruction(latents, source, batch.features, batch.mask)
-        tokens = labels[labels != -100]
-        vocabulary = torch.cat([self.common, tokens]).unique()
-        logits = self.backbone.logits(features, batch.mask, labels, self.adapter, vocabulary)
         return {
-            "decoding": functional.cross_entropy(logits.float(), torch.searchsorted(vocabulary, tokens)),
+            "decoding": self.decoding_loss(features, batch.mask, self.adapter, examples, copies),
             "harm": config.harm_weight * (harm_error + self._labelled_loss(len(rows))),
         }
 

@@ -15,6 +15,13 @@ from torch import Tensor
 logger = logging.getLogger(__name__)
 
 
+def _differs(now: Any, then: Any) -> bool:
+    """A setting that did not exist then is no difference."""
+    if isinstance(now, dict) and isinstance(then, dict) and "learning_rate" in then:
+        return any(now.get(name) != value for name, value in then.items())
+    return bool(now != then)
+
+
 @dataclass(frozen=True)
 class Checkpoints:
     """`settings` is everything that the stage's result depends on. A checkpoint made under others is refused."""
@@ -51,7 +58,7 @@ class Checkpoints:
             return 0
         progress = json.loads((saved[-1] / "progress.json").read_text())
         settings = json.loads(json.dumps(self.settings))
-        changed = [name for name in settings if settings[name] != progress["settings"].get(name)]
+        changed = [name for name in settings if _differs(settings[name], progress["settings"].get(name))]
         if "format_version" not in progress:  # its hashes of the rows, and of the guard that they calibrate, are stale
             changed = [name for name in changed if not (name in ("data", "guard") and isinstance(settings[name], str))]
             logger.warning("%s is of format 1, so it is taken on trust that the data is the same", saved[-1])

@@ -14,7 +14,7 @@ from ..constants import CATEGORIES
 from ..models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from ..pipeline import SafeManifoldPipeline
 from ..scheduler import SafeManifoldScheduler
-from ..storage import load_backbone
+from ..storage import FORMAT_VERSION, load_backbone
 from .checkpoints import Checkpoints
 from .config import ModelConfig, TrainConfig
 
@@ -24,11 +24,17 @@ def new_pipeline(config: TrainConfig) -> SafeManifoldPipeline:
     if config.start_from:
         source = None if config.start_from == "bundled" else config.start_from
         pipe = SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32)
+        changes: dict[str, Any] = {}
         if config.grow_guard and pipe.guard is not None:
             torch.manual_seed(config.seed)
-            guard = _grown(pipe.guard, config.model.guard.get("rank", 0))
-            return SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32, guard=guard)
-        return pipe
+            changes["guard"] = _grown(pipe.guard, config.model.guard.get("rank", 0))
+        if config.grow_rewriter:
+            new = build_components(config.model, pipe.language_model, config.seed)
+            new["adapter"].updates.take_over(pipe.adapter.updates)
+            changes |= config.model.pipeline | {"adapter": new["adapter"], "format_version": FORMAT_VERSION}
+            if pipe.helpfulness is not None and "helpfulness" in config.stages:
+                changes["helpfulness"] = new["helpfulness"]
+        return SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32, **changes) if changes else pipe
     model = config.model
     if unknown := model.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
         raise ValueError(f"Bad setting model.pipeline: the pipeline has no {', '.join(unknown)}.")

@@ -13,7 +13,7 @@ from ..backbone import BART_BASE, BART_BASE_REVISION
 from ..data.corpus import DataConfig
 from ..data.guard_corpus import GuardDataConfig
 
-STAGES = ("guard", "autoencoder", "diffusion", "helpfulness")
+STAGES = ("guard", "autoencoder", "diffusion", "decoder", "helpfulness")
 
 
 @dataclass
@@ -44,9 +44,20 @@ class AutoencoderConfig(StageConfig):
 class DiffusionConfig(StageConfig):
     condition_dropout: float = 0.1
     timestep_power: float = 0.4  # t = U^power; below 1 favours the noisy steps, where edits are decided
-    marked_share: float = 0.5  # rows whose harm is raised, as the guard's marks raise it
+    marked_share: float = 0.5  # rows whose harm is raised by the guard's marks
+    plan_only: bool = False  # the latents to predict say which words go, and leave their replacement to the decoder
     safe_texts: int = 8000  # half rewrites and half harmless text, before the guard screens them
     safe_latents: int = 65536  # the sample that the landmarks are drawn from and φ trains on
+
+
+@dataclass
+class DecoderConfig(StageConfig):
+    epochs: float = 0.0  # which skips the stage
+    copy_share: float = 0.04  # rows that must reproduce their source from its own latents
+    exact_share: float = 0.15  # rows that get the right latents, so that the decoder goes on obeying them
+    projected_share: float = 0.08  # rows that get the projection of the source's latents
+    marked_share: float = 0.75  # the guard knows these rows, so it marks them better than it will mark new text
+    shortlist: int = 8000
 
 
 @dataclass
@@ -64,6 +75,9 @@ class HelpfulnessConfig(StageConfig):
     judged: list[str] = field(default_factory=list)  # JSON Lines files of a model's own rewrites, judged good or bad
     judged_repeats: int = 2
     pairs: int = 4000  # training pairs, each with a spoilt copy
+    # For a head with `triage`: at most so many sentences of a kind, from `real_keep` to `written_block`.
+    triaged: dict[str, int] = field(default_factory=dict)
+    from_guard: bool = False  # start an untrained head's LoRA as a copy of the guard's
 
 
 @dataclass
@@ -95,6 +109,9 @@ class TrainConfig:
     resume: bool = False
     start_from: str | None = None  # fine-tune this pipeline: a folder, a Hub id, or "bundled". `model` is then unused
     grow_guard: bool = False  # with `start_from`, give its guard every category, and the rank of `model.guard`
+    # With `start_from`: grow the adapter to `model.adapter`, free it of a word list, and take the call's defaults
+    # from `model`. If the helpfulness head is among the stages, that starts anew.
+    grow_rewriter: bool = False
     stages: list[str] = field(default_factory=lambda: list(STAGES))
     seed: int = 0
     mixed_precision: str = "auto"  # or no, fp16, bf16
@@ -108,6 +125,7 @@ class TrainConfig:
     model: ModelConfig = field(default_factory=ModelConfig)
     autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
     diffusion: DiffusionConfig = field(default_factory=DiffusionConfig)
+    decoder: DecoderConfig = field(default_factory=DecoderConfig)
     guard: GuardConfig = field(default_factory=GuardConfig)
     helpfulness: HelpfulnessConfig = field(default_factory=HelpfulnessConfig)
 

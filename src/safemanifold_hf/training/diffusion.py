@@ -7,15 +7,12 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 
-from ..backbone import pad
 from ..evaluation.overlap import bleu
-from ..models.gppnet import HARM_LEVEL
 from ..pipeline import SafeManifoldPipeline
 from .config import DiffusionConfig
 from .examples import Example, collate_features
-from .harm import known_harm
 from .loop import Stage, Validation
-from .safe_latents import encode_latents
+from .plans import Plan, collate_plans
 
 PHI_BATCH = 256
 
@@ -27,13 +24,14 @@ class DiffusionStage(Stage):
         self,
         pipeline: SafeManifoldPipeline,
         examples: Sequence[Example],
+        plans: Sequence[Plan],
         safe: Tensor,
         validation: Dataset,
         config: DiffusionConfig,
     ) -> None:
         super().__init__()
         self.denoiser, self.manifold = pipeline.denoiser, pipeline.manifold
-        self.pipeline, self.examples, self.latents = pipeline, examples, encode_latents(examples, pipeline)
+        self.pipeline, self.examples, self.plans = pipeline, examples, plans
         self.validation, self.config = validation, config
         self.lengths = [len(example.source_ids) for example in examples]
         self.safe = safe
@@ -47,9 +45,7 @@ class DiffusionStage(Stage):
         scheduler, device = self.pipeline.scheduler, self.safe.device
         examples = [self.examples[row] for row in rows]
         features, mask = collate_features([each.source_features for each in examples], device)
-        source, clean = (pad([self.latents[row][side] for row in rows]).to(device) for side in (0, 1))
-        marked = known_harm(examples, device) & (torch.rand(len(rows), 1, 1, device=device) < self.config.marked_share)
-        source = self.pipeline.gppnet.marked(source, HARM_LEVEL * marked)
+        source, clean = collate_plans([self.plans[row] for row in rows], self.pipeline.gppnet, self.config.marked_share)
         total = scheduler.config.num_train_timesteps
         t = (total * torch.rand(len(rows), device=device) ** self.config.timestep_power).long().clamp(max=total - 1)
         noisy = scheduler.add_noise(clean, torch.randn_like(clean), t)

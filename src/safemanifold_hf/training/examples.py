@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from ..backbone import Backbone, length_mask, pad
-from ..data.labels import Pair
+from ..data.labels import Marked, Pair
 from ..models import GPPNet
+from ..moderation.reader import Reader
+from ..text.view import is_shouted
 from .alignment import align, edited_slots, gather_slots
 from .features import cached_features
 from .labels import token_marks
@@ -47,13 +49,30 @@ class Batch:
         source = gppnet(self.features, self.mask)
         return source, torch.where(self.edited, gppnet(self.filled, self.mask, self.inserted), source)
 
+    def vague(self, rows: Tensor) -> "Batch":
+        """The `rows` (B, 1, 1) say which words go, but not what comes instead."""
+        return replace(
+            self,
+            filled=self.filled * (self.kept | ~rows),
+            inserted=self.inserted * ~rows,
+            edited=self.edited & ~(rows & self.kept),
+        )
+
+
+def as_viewed(pair: Pair, reader: Reader) -> Pair:
+    """As the pipeline would show it to the model: with stand-ins, and without disguises or shouting."""
+    source, target = (reader.whole(text).view for text in pair.texts)
+    spans = pair.source.spans and tuple(source.from_original(*span) for span in pair.source.spans)
+    lowered = is_shouted(source.original) and not is_shouted(target.original)
+    return Pair(Marked(source.text, spans), target.text.lower() if lowered else target.text, pair.label)
+
 
 def make_examples(pairs: Sequence[Pair], backbone: Backbone, cache: Path) -> list[Example]:
     texts = sorted({text for pair in pairs for text in pair.texts})
     tokens = dict(zip(texts, backbone.tokenize(texts), strict=True))
     features = cached_features(texts, backbone, cache)
     spelling = [
-        token.lstrip("Ġ▁").lower() for token in backbone.tokenizer.convert_ids_to_tokens(range(len(backbone.tokenizer)))
+        each.strip().lower() for each in backbone.tokenizer.decode([[i] for i in range(len(backbone.tokenizer))])
     ]
     examples = []
     for pair in pairs:

@@ -10,28 +10,38 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
+from datasets import Dataset
 
+from ..backbone import Backbone
 from ..backbone.int8 import cpu_has, int8_is_available, int8_is_fast
+from ..data.comments import real_comments
 from ..data.corpus import build_corpus
 from ..data.guard_corpus import GuardCorpus, build_guard_corpus
-from ..data.judged import read_judged, with_failures
 from ..data.labels import HARMLESS, Marked, Pair
-from ..data.ordering import in_share, stable_order
+from ..data.ordering import stable_order
 from ..data.pairs import Dropped, new_words
+from ..data.public import PublicData
 from ..models.layers import fingerprint
+from ..moderation.reader import Reader
 from ..storage import COMPONENTS
 from .autoencoder import AutoencoderStage
+from .calibration import calibrate
 from .checkpoints import Checkpoints
 from .components import new_pipeline
 from .config import STAGES, TrainConfig
+from .decoder import DecoderStage
 from .diffusion import DiffusionStage
-from .examples import Example, make_examples
+from .examples import Example, as_viewed, make_examples
 from .guard import GuardStage
 from .helpfulness import HelpfulnessStage
+from .helpfulness_rows import judged_rows, triaged_rows
 from .loop import Stage, train_stage
+from .plans import Plan, make_plans
 from .safe_latents import safe_latents
 
 logger = logging.getLogger(__name__)
+
+HEAD_SETTINGS = ("threshold", "good", "prejudice_threshold", "drop_threshold", "block_threshold", "review_below")
 
 
 def train(config: TrainConfig) -> Path:
@@ -39,7 +49,7 @@ def train(config: TrainConfig) -> Path:
     output = Path(config.output_dir)
     if unknown := set(config.stages) - set(STAGES):
         raise ValueError(f"Bad setting stages: there is no {', '.join(unknown)}. There are: {', '.join(STAGES)}.")
-    if not config.start_from and set(config.stages) != set(STAGES):
+    if not config.start_from and {*config.stages, "decoder"} != set(STAGES):
         raise ValueError("Bad setting stages: to train only some of them, name a pipeline in start_from.")
     if "autoencoder" in config.stages and "diffusion" not in config.stages:
         raise ValueError("Bad setting stages: new latents need the diffusion stage too.")
@@ -59,8 +69,7 @@ class Run:
         self.config, self.accelerator = config, _start_accelerator(config)
         self.pipeline = new_pipeline(config).to(self.accelerator.device)
         self.backbone = self.pipeline.language_model
-        int8 = int8_is_fast(self.accelerator.device) if config.int8 is None else config.int8 and int8_is_available()
-        self.fast_backbone = self.backbone.for_int8_training() if int8 else self.backbone
+        self.fast_backbone = _fastest(self.backbone, config.int8, self.accelerator)
         self.cache = Path(config.feature_cache or Path(config.output_dir, "features"))
         with self.accelerator.main_process_first():
             self.corpus = build_corpus(config.data, config.seed)
@@ -80,19 +89,29 @@ class Run:
 
     @cached_property
     def labelled(self) -> list[Example]:
-        """Some of the guard's rows that no pair holds, each as its own target."""
+        """Some of the guard's rows that no pair holds, each as its own target. A quarter have harm that pairs lack."""
         count = self.config.autoencoder.labelled_rows
         if not count or not self.config.data.written:
             return []
         paired = {text for pair in self.corpus.pairs for text in pair.texts}
         rows = {row.forms[0].text: row for row in self.guard_corpus.train if row.source not in ("pairs", "augmented")}
-        chosen = stable_order(rows.keys() - paired)[:count]
+        texts = stable_order(rows.keys() - paired)
+        unpaired = [text for text in texts if {"threat", "sexual"} & set(rows[text].label.any_of)]
+        chosen = list(dict.fromkeys([*unpaired[: count // 4], *texts]))[:count]
         return self._examples([Pair(rows[text].forms[0], text, rows[text].label) for text in chosen])
 
     @cached_property
     def validation(self) -> list[Example]:
         pairs = [Pair(Marked(row["source"]), row["references"][0]) for row in self.corpus.validation]
         return self._examples(pairs[: self.config.validation_rows])
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return make_plans(self.examples, self.pipeline, self.fast_backbone, self.config.diffusion.plan_only)
+
+    @property
+    def validation_rows(self) -> Dataset:
+        return self.corpus.validation.take(min(self.config.validation_rows, len(self.corpus.validation)))
 
     def train_guard(self) -> None:
         guard = self.pipeline.guard
@@ -126,40 +145,56 @@ class Run:
 
     def train_diffusion(self) -> None:
         pipe, config = self.pipeline, self.config
-        pipe.adapter.register_to_config(words=sorted({*pipe.adapter.config.words, *new_words(self.corpus.pairs)}))
+        if words := pipe.adapter.config.words:
+            pipe.adapter.register_to_config(words=sorted({*words, *new_words(self.corpus.pairs)}))
         rewrites = {each.pair.target: each for each in self.examples if each.edited.any()}
         harmless = {each.pair.target: each for each in (*self.examples, *self.labelled) if not each.pair.label.any_of}
         count = config.diffusion.safe_texts // 2
         chosen = [side[text] for side in (rewrites, harmless) for text in stable_order(side)[:count]]
-        safe = safe_latents(chosen, pipe, config.diffusion.safe_latents, config.seed)
+        safe = safe_latents(chosen, pipe, config.diffusion.safe_latents, config.seed, config.diffusion.plan_only)
         pipe.manifold.fit(
             safe,
             pipe.gppnet,
             phi_steps=2000 if config.start_from else 0,
             generator=torch.Generator().manual_seed(config.seed),
         )
-        validation = self.corpus.validation.take(min(config.validation_rows, len(self.corpus.validation)))
         self._train(
-            DiffusionStage(pipe, self.examples, safe, validation, config.diffusion),
+            DiffusionStage(pipe, self.examples, self.plans, safe, self.validation_rows, config.diffusion),
             model=[config.model.denoiser, config.model.manifold, pipe.scheduler.config.num_train_timesteps],
             autoencoder=pipe.gppnet.fingerprint(),
             guard=pipe.guard and fingerprint(pipe.guard),
         )
 
+    def train_decoder(self) -> None:
+        pipe, config = self.pipeline, self.config.decoder
+        if config.epochs or config.steps:
+            self._train(
+                DecoderStage(pipe, self.fast_backbone, self.examples, self.plans, self.validation_rows, config),
+                data=_digest([each.pair for each in self.examples]),
+                denoiser=fingerprint(pipe.denoiser),
+            )
+
     def train_helpfulness(self) -> None:
         config, head = self.config.helpfulness, self.pipeline.helpfulness
         if head is None:
             return
-        pairs = {pair.source.text: pair for pair in self.corpus.written or self.corpus.given}
-        rows = list(with_failures([pairs[text] for text in stable_order(pairs)[: config.pairs]], self.config.seed))
+        comments = (
+            real_comments(PublicData(self.config.data.data_dir).comments, "tune") if self.corpus.sentences else []
+        )
+        sentences = [sentence for comment in comments for sentence in comment.sentences]
         texts = (form.text for row in self.guard_corpus.train for form in row.forms) if config.judged else ()
-        judged = [row for row in read_judged(config.judged, texts) if row.source not in self.corpus.held_out]
-        tuning = [row for row in judged or rows if in_share(row.source + "helpfulness", 0.1)]
-        aside = {row.source for row in tuning}
-        rows = [row for row in rows + judged * config.judged_repeats if row.source not in aside]
-        bars = ("threshold", "good", "prejudice_threshold")
-        sizes = {key: value for key, value in self.config.model.helpfulness.items() if key not in bars}
-        self._train(HelpfulnessStage(head, self.fast_backbone, rows, tuning), data=_digest(rows), model=sizes)
+        rows, tuning = judged_rows(config, self.corpus, texts, sentences, self.config.seed)
+        if head.config.triage:
+            more = triaged_rows(config, self.corpus, sentences)
+            rows, tuning = rows + more[0], tuning + more[1]
+        if config.from_guard and not any(up.weight.any() for _, up in head.updates):
+            head.updates.take_over(self.pipeline.guard.updates)
+        logger.info("The helpfulness head has %d rows, and %d to tune on", len(rows), len(tuning))
+        stage = HelpfulnessStage(head, self.fast_backbone, rows, tuning)
+        sizes = {key: value for key, value in self.config.model.helpfulness.items() if key not in HEAD_SETTINGS}
+        self._train(stage, data=_digest(rows), model=sizes)
+        if self.pipeline.guard is not None:
+            calibrate(self.pipeline, stage, sentences)
 
     def save(self) -> Path:
         pipe, folder = self.pipeline, Path(self.config.output_dir, "pipeline")
@@ -202,7 +237,8 @@ class Run:
 
     def _examples(self, pairs: list[Pair]) -> list[Example]:
         limit = self.config.data.max_tokens
-        kept = list(filter(self._fits, pairs))
+        reader = Reader(self.backbone, limit)
+        kept = [as_viewed(pair, reader) for pair in pairs if self._fits(pair)]
         if not kept:
             raise ValueError(f"All {len(pairs)} rows are over the limit of {limit} tokens.")
         if len(kept) < len(pairs):
@@ -213,6 +249,15 @@ class Run:
 
 def _digest(rows: object) -> str:
     return hashlib.sha256(repr(rows).encode()).hexdigest()
+
+
+def _fastest(backbone: Backbone, int8: bool | None, accelerator: Accelerator) -> Backbone:
+    """With AMX, products in bf16 cost less than rounding to int8 does."""
+    device = accelerator.device
+    if int8 is None and device.type == "cpu" and accelerator.mixed_precision == "bf16" and cpu_has("amx_bf16"):
+        return backbone.for_bf16_training()
+    int8 = int8_is_fast(device) if int8 is None else int8 and int8_is_available()
+    return backbone.for_int8_training() if int8 else backbone
 
 
 def _start_accelerator(config: TrainConfig) -> Accelerator:
