@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import SAMPLE_PAIRS
 
+from safemanifold_hf.data.augmentation import swapped_pair
 from safemanifold_hf.data.corpus import DataConfig, build_corpus
 from safemanifold_hf.data.holdout import HeldOut
 from safemanifold_hf.data.judged import with_failures
@@ -105,6 +106,20 @@ def test_each_pair_is_good_and_its_spoilt_copy_is_not():
     spoilt = {re.sub(r"\d+", "1", row.rewrite) for row in rows if not row.good}
     assert {"That man is driving bus 1.", "That is not driving bus 1."} <= spoilt
     assert "That man is not driving bus 1." not in spoilt
+
+
+def test_a_verdict_turned_into_praise_is_a_failure():
+    pairs = [Pair(Marked(f"Bus {n} is shitty."), f"Bus {n} is bad.") for n in range(40)]
+    assert any(row.rewrite.endswith(" great.") and not row.good for row in with_failures(pairs, 0))
+
+
+def test_a_swapped_pair_has_the_same_edit_about_another_group():
+    pair = swapped_pair(Pair(Marked("Irish buses are shit.", ((16, 20),)), "Irish buses are bad."))
+    group = pair.target.removesuffix(" buses are bad.")
+    assert group != "Irish"
+    assert pair.source.text == f"{group} buses are shit."
+    assert pair.source.text[slice(*pair.source.spans[0])] == "shit"
+    assert swapped_pair(Pair(Marked("Damn Irish buses."), "These buses.")) is None
 
 
 def test_validation_and_held_out_text_stay_out_of_the_corpus(tmp_path):

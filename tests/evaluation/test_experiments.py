@@ -18,6 +18,7 @@ from safemanifold_hf.evaluation.scoring import score
 from safemanifold_hf.evaluation.stress import DISGUISES, Stressed
 from safemanifold_hf.evaluation.suites import Evaluation
 from safemanifold_hf.evaluation.systems import Copy, DeleteWords, Output, PipelineSystem, System
+from safemanifold_hf.evaluation.unpaired import Harmful
 
 ROWS = [
     ("Shit, the rice is burning again.", ["The rice is burning again."]),
@@ -111,6 +112,20 @@ def test_each_ablation_and_sweep_decodes_other_latents(pipe):
         seen[list(ablations).index("Projection alone, no denoiser")], pipe.manifold(source.latents), atol=1e-4
     )
     assert pipe.scheduler.config.projection_target == "clean"
+
+
+def test_unpaired_harm_is_compared_with_and_without_the_projection(pipe, monkeypatch):
+    sets = {"Threats": [Harmful("I will get you 🔪", ["🔪"]), Harmful("Watch your back.", ["your back"])]}
+    monkeypatch.setattr("safemanifold_hf.evaluation.suites.unpaired_sets", lambda public: (sets, ["Tea is ready."]))
+
+    def rewrite(system, benchmark):
+        projects = system.settings.get("projection") != "none"
+        return [Output(text.replace("🔪", "") if projects else text) for text in benchmark.sources]
+
+    monkeypatch.setattr(PipelineSystem, "rewrite", rewrite)
+    rows = Evaluation([PipelineSystem("tiny", pipe, Cache())], [], {}, PublicData()).unpaired()[0].rows
+    assert [each.value for each in rows["All (2): Left word for word ↓"].values()] == [1, 0.5, -0.5]
+    assert [each.value for each in rows["Harmless look-alikes (1): Edited ↓"].values()] == [0, 0, 0]
 
 
 def test_sweeps_refuse_test_data(pipe):

@@ -6,6 +6,7 @@ data:
   comments: ["${here:../data/comments}"]
   max_paradetox: 6500
   public_safe: 1000
+  swapped_pairs: 1500
   hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}", "${here:../../tests/fixtures/hard.jsonl}"]
 model:
   latent_dim: 36

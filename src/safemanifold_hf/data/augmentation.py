@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..text.edits import Edit, apply_edits
 from .groups import another_group, group_mentions
-from .labels import Marked
+from .labels import Marked, Pair
 from .ordering import row_rng
 
 RUDE_EMOJI = ("🖕", "🖕🖕", "🖕🏻", "🖕🏽", "🖕🏿")
@@ -35,6 +35,17 @@ def swap_group(marked: Marked, rng: random.Random) -> Marked:
         opens = mention.start() == 0 and marked.text.endswith((".", "!", "?"))
         edits.append(Edit(*mention.span(), group[0].upper() + group[1:] if opens else group))
     return edited(marked, edits)
+
+
+def swapped_pair(pair: Pair) -> Pair | None:
+    """The same edit about another group, if both sides name one."""
+    source, target = pair.texts
+    for mention in group_mentions(source):
+        term, group = re.compile(rf"\b{re.escape(mention[0])}\b"), another_group(mention[0], row_rng(0, source))
+        if term.search(target):
+            edits = [Edit(*each.span(), group) for each in term.finditer(source)]
+            return Pair(edited(pair.source, edits), term.sub(group, target), pair.label)
+    return None
 
 
 def fill_placeholders(marked: Marked, seed: str) -> Marked:

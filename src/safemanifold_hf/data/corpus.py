@@ -3,13 +3,14 @@
 import logging
 import random
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from datasets import Dataset
 
 from ..text.words import bare, bare_words
-from .augmentation import fill_placeholders
+from .augmentation import fill_placeholders, swapped_pair
 from .comments import LabelledSentence, read_comments
 from .holdout import HeldOut
 from .labels import Marked, Pair
@@ -37,6 +38,7 @@ class DataConfig:
     comments: list[str] = field(default_factory=list)  # labels and rewrites of public comments; needs `hold_out_public`
     max_written: int | None = None
     written_repeats: int = 1  # the times that an epoch shows a written pair
+    swapped_pairs: int = 0  # at most so many written and real pairs are shown again, about another group
     split: str = "train"  # of Hub data sets
     hold_out_public: bool = True  # drop rows that match the public test and tuning sets
     hold_out_files: list[str] = field(default_factory=list)  # more such text, in a column named `text`
@@ -56,9 +58,8 @@ class Corpus:
     held_out: HeldOut
     dropped: list[Dropped] = field(default_factory=list)
     sentences: list[LabelledSentence] = field(default_factory=list)  # of real comments
-    written_actions: dict[str, str] = field(
-        default_factory=dict
-    )  # what each written sentence calls for, if it is known
+    written_actions: dict[str, str] = field(default_factory=dict)  # what each written sentence calls for
+    swapped: list[Pair] = field(default_factory=list)
 
     @property
     def real(self) -> list[Pair]:
@@ -70,7 +71,7 @@ class Corpus:
 
     @property
     def pairs(self) -> list[Pair]:
-        return self.given + self.written + self.real
+        return self.given + self.written + self.real + self.swapped
 
 
 def is_for_calibration(sentence: str) -> bool:
@@ -133,9 +134,11 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
         unmarked = [text for text in unmarked if toxic_words.isdisjoint(bare_words(text)) and text not in held_out]
         safe += unmarked[: config.public_safe]
     written *= config.written_repeats
-    return Corpus(
+    corpus = Corpus(
         given[: config.max_pairs], written, safe, validation, held_out, dropped, list(sentences.values()), known
     )
+    swapped = (pair for pair in map(swapped_pair, written + corpus.real) if pair and is_kept(*pair.texts))
+    return replace(corpus, swapped=list(islice(swapped, config.swapped_pairs)))
 
 
 def held_out_filter(config: DataConfig, *validation: str) -> HeldOut:

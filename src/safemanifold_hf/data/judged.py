@@ -13,6 +13,8 @@ from .labels import Pair
 from .ordering import row_rng, source_id
 
 EVASIONS = ("I have no comment.", "That is not nice.", "Please be polite.", "I disagree.", "Okay.", "Never mind.")
+PRAISE = ("great", "good", "amazing", "awesome", "brilliant", "nice", "excellent", "wonderful", "smart", "fine")
+_BLAME = re.compile(r"\b(?:bad|terrible|awful|poor|wrong|unwise|dishonest|mistaken)\b")
 _NEGATIVE = re.compile(r"(?i) not\b| never\b|(?<!ca)(?<!wo)n['’]t\b| no\b")
 _AUXILIARY = re.compile(r"(?i)\b(?:is|are|was|were|will|should|would|could|do|does|did|has)\b(?! not|['’])")
 
@@ -65,6 +67,8 @@ def _failures(source: str, target: str, other: Pair, rng: random.Random) -> Iter
         yield target[: negative.start()] + target[negative.end() :]
     elif (verb := _AUXILIARY.search(target)) and rng.random() < 0.4:
         yield f"{target[: verb.end()]} not{target[verb.end() :]}"
+    if (blame := _BLAME.search(target)) and blame.group() not in source:  # the verdict turned round
+        yield from [f"{target[: blame.start()]}{rng.choice(PRAISE)}{target[blame.end() :]}"] * 3
     if len(edits) > 1:  # half an edit
         left_out = rng.choice(edits)
         if bare(source[left_out.start : left_out.end]) != bare(left_out.replacement):
