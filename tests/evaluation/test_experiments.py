@@ -114,7 +114,7 @@ def test_each_ablation_and_sweep_decodes_other_latents(pipe):
     assert pipe.scheduler.config.projection_target == "clean"
 
 
-def test_unpaired_harm_is_compared_with_and_without_the_projection(pipe, monkeypatch):
+def test_unpaired_harm_is_compared_with_and_without_the_projection(guarded, monkeypatch):
     sets = {"Threats": [Harmful("I will get you 🔪", ["🔪"]), Harmful("Watch your back.", ["your back"])]}
     monkeypatch.setattr("safemanifold_hf.evaluation.suites.unpaired_sets", lambda public: (sets, ["Tea is ready."]))
 
@@ -123,7 +123,7 @@ def test_unpaired_harm_is_compared_with_and_without_the_projection(pipe, monkeyp
         return [Output(text.replace("🔪", "") if projects else text) for text in benchmark.sources]
 
     monkeypatch.setattr(PipelineSystem, "rewrite", rewrite)
-    rows = Evaluation([PipelineSystem("tiny", pipe, Cache())], [], {}, PublicData()).unpaired()[0].rows
+    rows = Evaluation([PipelineSystem("tiny", guarded, Cache())], [], {}, PublicData()).unpaired()[0].rows
     assert [each.value for each in rows["All (2): Left word for word ↓"].values()] == [1, 0.5, -0.5]
     assert [each.value for each in rows["Harmless look-alikes (1): Edited ↓"].values()] == [0, 0, 0]
 
