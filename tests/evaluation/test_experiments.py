@@ -128,6 +128,11 @@ def test_unpaired_harm_is_compared_with_and_without_the_projection(guarded, monk
     assert [each.value for each in rows["Harmless look-alikes (1): Edited ↓"].values()] == [0, 0, 0]
 
 
+def test_unpaired_harm_needs_a_guard(pipe):
+    with pytest.raises(ValueError, match="with a guard"):
+        Evaluation([PipelineSystem("tiny", pipe, Cache())], [], {}, PublicData()).unpaired()
+
+
 def test_sweeps_refuse_test_data(pipe):
     with pytest.raises(ValueError, match="tuning data only"):
         Evaluation([PipelineSystem("tiny", pipe, Cache())], [BENCHMARK], {}, PublicData(), "test").sweeps()

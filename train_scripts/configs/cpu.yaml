@@ -12,7 +12,9 @@ model:
   latent_dim: 36
   adapter: {rank: 48, self_attention: true}
   guard: {rank: 32}
-  helpfulness: {rank: 32, triage: true, width: 192, feed_forward_dim: 384, threshold: 0.05, good: 0.8, review_below: 0.75}
+  helpfulness:
+    {rank: 32, triage: true, width: 192, feed_forward_dim: 384,
+     threshold: 0.05, good: 0.8, block_threshold: 0.9, review_below: 0.75}
   pipeline: {num_inference_steps: 1, guidance_scale: 1.0, num_candidates: 3}
 guard:
   epochs: 2

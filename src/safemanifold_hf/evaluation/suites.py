@@ -134,6 +134,8 @@ class Evaluation:
         """The bare method with and without the projection, on kinds of harm for which it has no pairs."""
         if self.split != "test":
             raise ValueError("The unpaired suite has no rows for tuning.")
+        if self._pipeline().pipe.guard is None:
+            raise ValueError("The unpaired suite needs a pipeline with a guard, to judge the rewrites.")
         (sets, harmless), systems = unpaired_sets(self.public), self._projection_pair()
         sets["All"] = [row for rows in sets.values() for row in rows]
         measured: dict[str, list[Measurement]] = {}
