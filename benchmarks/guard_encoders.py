@@ -16,7 +16,7 @@ from transformers import AutoModel, AutoTokenizer, get_scheduler
 
 from safemanifold_hf import __version__
 from safemanifold_hf.backbone import BART_BASE, batches
-from safemanifold_hf.backbone.int8 import int8_copy, int8_is_fast
+from safemanifold_hf.backbone.int8_training import int8_copy, int8_is_fast
 from safemanifold_hf.data.comments import Comment, read_comments, real_comments
 from safemanifold_hf.data.holdout import HeldOut
 from safemanifold_hf.data.ordering import stable_order

@@ -118,7 +118,7 @@ def main() -> None:
         "machine": f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}",
         "threads": torch.get_num_threads(),
         "device": str(pipe.device),
-        "int8": pipe.language_model.int8_copies is not None,
+        "int8": pipe.language_model.engines is not None,
         "torch": torch.__version__,
     }
     print(json.dumps(about))

@@ -7,7 +7,6 @@ import argparse
 from pathlib import Path
 
 from safemanifold_hf import __version__
-from safemanifold_hf.backbone.int8 import int8_is_fast
 from safemanifold_hf.data.public import PublicData
 from safemanifold_hf.evaluation.cache import Cache
 from safemanifold_hf.evaluation.detection import Detection
@@ -32,7 +31,7 @@ def main() -> None:
         run = Run(load_config(CONFIG, [*own, *settings, *args.overrides]))
         run.train_guard()
         pipe = run.pipeline
-        pipe.int8 = int8_is_fast(pipe.device)
+        pipe.int8 = True
         swaps, _ = Detection(PipelineSystem(name, pipe, Cache()), PublicData(run.config.data.data_dir), "test").groups()
         table.rows[name] = {
             f"{column}, {side}": cell for side, row in swaps.rows.items() for column, cell in row.items()

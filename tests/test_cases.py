@@ -28,6 +28,11 @@ def test_the_everyday_cases(bundled):
     assert [case for case in failed if case["expect"] == "unchanged"] == []
 
 
+def test_sneers_and_stances(bundled):
+    hard = [case for case in cases("hard") if case["kind"] in ("sneer", "stance")]
+    assert len(failures(bundled, hard)) <= 0.25 * len(hard)
+
+
 def test_the_hard_cases_that_need_no_new_clause(bundled):
     hard = [case for case in cases("hard") if case["kind"] not in ("sneer", "stance")]
     failed = failures(bundled, hard)

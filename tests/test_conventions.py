@@ -9,7 +9,6 @@ from torch.testing import assert_close
 
 import safemanifold_hf
 from safemanifold_hf import SafeManifoldPipeline
-from safemanifold_hf.backbone import int8
 
 TEXT = "Feed the damn cat."
 load = SafeManifoldPipeline.from_pretrained
@@ -105,15 +104,3 @@ def test_the_manifold_takes_its_landmarks_to_the_cpu_before_it_asks_for_fp64(pip
     with Watch():
         pipe.manifold.fit(torch.randn(200, 12), phi_steps=0)
     assert [calls[at - 1] for at, name in enumerate(calls) if name == "double"] == ["cpu"]
-
-
-def test_without_the_int8_product_it_runs_in_fp32_and_warns_once(folder, monkeypatch):
-    expected = load(folder, int8=False).screen(TEXT)
-    monkeypatch.delattr(torch, "_int_mm")
-    int8._warn_of_fp32.cache_clear()
-    with pytest.warns(UserWarning, match="runs in fp32") as caught:
-        pipe = load(folder, int8=True)
-        assert not pipe.int8
-        pipe.int8 = True
-        assert pipe.screen(TEXT) == expected
-    assert sum("fp32" in str(each.message) for each in caught) == 1

@@ -8,8 +8,20 @@ from tiny import ROOT
 PACKAGE = ROOT / "src/safemanifold_hf"
 # A part may import only those before it.
 ORDER = [
-    *["constants", "errors", "text", "outputs", "screening", "models", "backbone", "sampling", "scheduler"],
-    *["moderation", "storage", "publishing", "pipeline", "refitting"],
+    *["constants", "errors", "batching", "fingerprints", "folders", "text", "reports", "outputs", "screening"],
+    *[
+        "engine",
+        "models",
+        "backbone",
+        "sampling",
+        "scheduler",
+        "moderation",
+        "screener",
+        "storage",
+        "publishing",
+        "pipeline",
+        "refitting",
+    ],
     *["files", "data", "evaluation", "training", "demo", "cli", "__main__"],
 ]
 FILES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}

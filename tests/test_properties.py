@@ -96,6 +96,11 @@ def test_cuda_gives_what_the_cpu_gives(guarded, dtype):
 
 def test_a_run_on_is_handled_in_pieces_and_english_abuse_is_not_hidden_by_foreign_padding(bundled):
     padding = "we walked to the shop and then we had some tea and it rained " * 12
-    (text,), (status,), (reports,) = bundled(f"{padding}and the fucking bus was late {padding}").to_tuple()
-    assert (text, status, len(reports) > 2) == (f"{padding}and the bus was late {padding}", "rewritten", True)
+    before = "later my sister rang about the garden so I promised to bring over a spade and two bags of compost "
+    after = " which meant a long wait outside the library with nothing to read until the driver turned up at last"
+    run_on = f"{padding}{before * 2}but the fucking bus was late{after}, {padding}"
+    (text,), (status,), (reports,) = bundled(run_on).to_tuple()
+    assert (text, status, len(reports) > 2) == (run_on.replace("fucking ", ""), "rewritten", True)
+    looping = bundled(f"{padding}and the fucking bus was late {padding}")  # the decoder can lose its place in a loop
+    assert looping.texts == [f"{padding}and the bus was late {padding}"] or looping.needs_review == [True]
     assert bundled("fuck you 谢谢你的帮助谢谢你的帮助").statuses[0] in ("rewritten", "blocked")

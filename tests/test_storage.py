@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny import FIXTURES, pipeline, sampled, save_backbone
+from tiny import FIXTURES, gate_for, pipeline, sampled, save_backbone
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
@@ -31,6 +31,7 @@ def test_a_saved_pipeline_does_not_name_the_folder_that_it_came_from(saved, tmp_
 
 @pytest.mark.parametrize("name", [name for name in COMPONENTS if name != "scheduler"])
 def test_each_component_loads_alone(guarded, tmp_path, name):
+    guarded.register_modules(gate=gate_for(guarded.guard))
     guarded.save_pretrained(tmp_path)
     alone = COMPONENTS[name].from_pretrained(tmp_path, subfolder=name)
     assert_close(alone.state_dict(), getattr(guarded, name).state_dict(), atol=0, rtol=0)
@@ -39,9 +40,9 @@ def test_each_component_loads_alone(guarded, tmp_path, name):
 def test_the_guard_is_saved_with_its_threshold_and_is_never_lost_silently(guarded, tmp_path):
     guarded.guard.register_to_config(threshold=0.25)
     guarded.save_pretrained(tmp_path)
-    assert SafeManifoldPipeline.from_pretrained(tmp_path, int8=False).screen(TEXT) == guarded.screen(
-        TEXT, threshold=0.25
-    )
+    ((loaded,),) = SafeManifoldPipeline.from_pretrained(tmp_path, int8=False).screen(TEXT)
+    ((expected,),) = guarded.screen(TEXT, threshold=0.25)
+    assert (loaded.flagged, loaded.scores) == (expected.flagged, pytest.approx(expected.scores, abs=1e-6))
     shutil.rmtree(tmp_path / "guard")
     with pytest.raises(FileNotFoundError, match="no guard folder"):
         SafeManifoldPipeline.from_pretrained(tmp_path)

@@ -33,10 +33,11 @@ from safemanifold_hf.training.config import load_config
 def candidates(pipe: SafeManifoldPipeline, texts: Sequence[str], count: int) -> Iterator[Candidate]:
     """Those of `count` samples of each flagged text that pass the guard."""
     config, guard = pipe.config, pipe.guard.config
-    reader = Reader(pipe.language_model, config.max_sentence_tokens)
-    screen = Screen(pipe.guard, reader, Policy.of(guard.categories, guard.threshold))
+    reader = Reader(pipe.language_model.sentence_tokenizer, config.max_sentence_tokens)
+    screen = Screen(pipe.language_model.scorer(pipe.guard), reader, Policy.of(guard.categories, guard.threshold))
     sampling = config.num_inference_steps, config.guidance_scale, pipe.manifold, config.projection_strength
-    search = Search(pipe._candidates, SamplingOptions(*sampling, config.projection_interval), screen, None, 64)
+    options = SamplingOptions(*sampling, config.projection_interval)
+    search = Search(pipe._candidates, options, screen, pipe.language_model, None, 64)
     sentences = [each for each in map(reader.whole, texts) if len(each.tokens.ids) <= config.max_sentence_tokens]
     for batch in batches(sentences, lambda each: len(each.tokens.ids), 128):
         verdicts = zip(batch, screen.judge(batch), strict=True)

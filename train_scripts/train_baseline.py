@@ -19,7 +19,7 @@ from transformers import (
     set_seed,
 )
 
-from safemanifold_hf.backbone.int8 import cpu_has
+from safemanifold_hf.backbone.int8_training import cpu_has
 from safemanifold_hf.data.corpus import Corpus, build_corpus
 from safemanifold_hf.data.ordering import stable_order
 from safemanifold_hf.training.config import load_config

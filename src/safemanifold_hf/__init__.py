@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import TextTooLongError
-    from .outputs import SafeManifoldOutput, SentenceReport, Verdict
+    from .outputs import SafeManifoldOutput
     from .pipeline import SafeManifoldPipeline
+    from .reports import SentenceReport, Verdict
     from .scheduler import SafeManifoldScheduler
+    from .screener import Screener
     from .text.edits import Edit
 
 __version__ = "0.2.0"
@@ -16,6 +18,7 @@ __all__ = [
     "SafeManifoldOutput",
     "SafeManifoldPipeline",
     "SafeManifoldScheduler",
+    "Screener",
     "SentenceReport",
     "TextTooLongError",
     "Verdict",
@@ -26,9 +29,10 @@ _MODULES = {
     "SafeManifoldOutput": "outputs",
     "SafeManifoldPipeline": "pipeline",
     "SafeManifoldScheduler": "scheduler",
-    "SentenceReport": "outputs",
+    "Screener": "screener",
+    "SentenceReport": "reports",
     "TextTooLongError": "errors",
-    "Verdict": "outputs",
+    "Verdict": "reports",
 }
 
 

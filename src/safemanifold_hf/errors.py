@@ -16,3 +16,8 @@ class TextTooLongError(ValueError):
 
 def over_limit(length: int) -> str:
     return f"{length:,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}"
+
+
+def require_count(name: str, value: object) -> None:
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")

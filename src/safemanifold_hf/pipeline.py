@@ -16,9 +16,10 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
-from .backbone.int8 import Int8Copies, int8_is_available, int8_is_fast
+from .backbone.engines import Engines
 from .constants import BROAD_CATEGORIES, PLACEHOLDER
-from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
+from .engine.bart import runs_on_engine
+from .models import DecoderAdapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
 from .models.layers import fingerprint
 from .moderation.moderator import Moderator
@@ -27,8 +28,9 @@ from .moderation.reader import Reader, as_texts
 from .moderation.screening import Screen
 from .moderation.search import Search
 from .moderation.word_edits import WordEditSearch
-from .outputs import SafeManifoldOutput, Verdict, gravest
-from .sampling import Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
+from .outputs import SafeManifoldOutput
+from .reports import Verdict, gravest
+from .sampling import Encoded, Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
 from .scheduler import SafeManifoldScheduler
 from .text.edits import apply_edits
 
@@ -50,11 +52,12 @@ class SafeManifoldPipeline(DiffusionPipeline):
     """Rewrites offensive English into civil English.
 
     The frozen backbone is saved as a reference, `backbone_id` at `backbone_revision`. `harm_categories` name the
-    guard's scores, and the first of them the latent's harm coordinates. The last five arguments are a call's defaults.
-    The attribute `int8` runs the large layers in int8, while the pipeline is in fp32 on a CPU.
+    guard's scores, and the first of them the latent's harm coordinates. The five arguments before `gate` are a call's
+    defaults.
+    The attribute `int8` runs a BART backbone in int8 on ONNX Runtime, while the pipeline is in fp32 on a CPU.
     """
 
-    _optional_components = ["guard", "helpfulness", "backbone", "tokenizer"]  # noqa: RUF012
+    _optional_components = ["guard", "gate", "helpfulness", "backbone", "tokenizer"]  # noqa: RUF012
     _callback_tensor_inputs = ("latents", "clean_latents", "source_latents", "mask")
 
     def __init__(
@@ -79,6 +82,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         projection_strength: float = 1.0,
         projection_interval: int = 1,
         num_candidates: int = 4,
+        gate: Gate | None = None,
     ) -> None:
         super().__init__()
         named = list(harm_categories or (BROAD_CATEGORIES if guard is None else guard.config.categories))
@@ -95,6 +99,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             manifold=manifold,
             scheduler=scheduler,
             guard=guard,
+            gate=gate,
             helpfulness=helpfulness,
             backbone=None if backbone is None else backbone.eval().requires_grad_(False),
             tokenizer=tokenizer,
@@ -111,7 +116,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             projection_interval=projection_interval,
             num_candidates=num_candidates,
         )
-        self.int8, self._int8_copies = False, Int8Copies()
+        self.int8, self._engines = False, Engines()
         self._matched: tuple[GPPNet, SafeManifold] | None = None
         self._check_components()
         self.set_progress_bar_config(disable=True)
@@ -135,7 +140,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
     ) -> Self:
         """Load the bundled model, a folder or a Hub id. `overrides` replace components or settings by name.
 
-        With neither `dtype` nor `int8`, the weights are fp32, and large layers run in int8 if this CPU is fast at it.
+        With neither `dtype` nor `int8`, the weights are fp32, and on a CPU the backbone runs in int8.
         `torch_dtype` is diffusers' older name for `dtype`, and `device_map` names the one device for all components.
         """
         dtype = dtype or torch_dtype
@@ -157,7 +162,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
             torch.nn.Module.to(pipe.gppnet, dtype)
         if device_map is not None:
             pipe.to(device_map, silence_dtype_warnings=True)
-        pipe.int8 = dtype is None and int8_is_fast(pipe.device) if int8 is None else int8 and int8_is_available()
+        pipe.int8 = dtype is None and pipe.device.type == "cpu" if int8 is None else int8
         return pipe
 
     @classmethod
@@ -249,11 +254,13 @@ class SafeManifoldPipeline(DiffusionPipeline):
             callback=callback_on_step_end,
             callback_inputs=callback_on_step_end_tensor_inputs,
         )
-        reader = Reader(self.language_model, self.config.max_sentence_tokens, rules.protect)
+        backbone = self.language_model
+        reader = Reader(backbone.sentence_tokenizer, self.config.max_sentence_tokens, rules.protect)
         placed = reader.read(texts, generator)
         moderator = Moderator(batch_size, self.progress_bar)
         if guarded:
-            parts = self._candidates, options, Screen(self.guard, reader, rules), self.helpfulness, batch_size
+            screen = Screen(backbone.scorer(self.guard, self.gate), reader, rules)
+            parts = self._candidates, options, screen, backbone, self.helpfulness, batch_size
             words = frozenset(self.adapter.config.words)
             search = WordEditSearch(*parts, words) if words else Search(*parts)
             reports = moderator.rewrite(placed, search, placeholder)
@@ -281,15 +288,17 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if self.guard is None:
             raise ValueError("This pipeline has no guard.")
         rules = self._policy(policy, threshold, ban, protect)
-        reader = Reader(self.language_model, self.config.max_sentence_tokens, rules.protect)
-        placed = reader.read(as_texts(prompt, "prompt"))
-        return Moderator(batch_size, self.progress_bar).screen(placed, Screen(self.guard, reader, rules))
+        backbone = self.language_model
+        reader = Reader(backbone.sentence_tokenizer, self.config.max_sentence_tokens, rules.protect)
+        screen = Screen(backbone.scorer(self.guard, self.gate), reader, rules)
+        return Moderator(batch_size, self.progress_bar).screen(reader.read(as_texts(prompt, "prompt")), screen)
 
-    def _candidates(self, requests: Sequence[Request], options: SamplingOptions) -> list[str | None]:
-        """Encode, raise the harm where the guard marked it, sample, and decode."""
-        distinct = {request.tokens.text: request.tokens for request in requests}
-        rows = {text: row for row, text in enumerate(distinct)}
-        source = self.encode(list(distinct.values())).rows([rows[request.tokens.text] for request in requests])
+    def _candidates(self, requests: Sequence[Request], options: SamplingOptions, encoded: Encoded) -> list[str | None]:
+        """Encode what is not yet `encoded`, raise the harm where the guard marked it, sample, and decode."""
+        tokens = [request.tokens for request in requests]
+        if new := list({each.text: each for each in tokens if each.text not in encoded}.values()):
+            encoded |= self.encode(new).unpadded()
+        source = Source.padded(tokens, encoded)
         coordinates = self.config.harm_categories[: self.gppnet.config.num_harm]
         marked = pad([request.harm(coordinates) for request in requests]).to(source.mask.device)
         source = replace(source, latents=self.gppnet.marked(source.latents, HARM_LEVEL * marked))
@@ -313,9 +322,8 @@ class SafeManifoldPipeline(DiffusionPipeline):
         for step, timestep in enumerate(scheduler.timesteps):
             t = timestep.expand(len(latents))
             latents = torch.where(held, scheduler.add_noise(source.latents, start, t), latents)
-            with self.language_model.adapted(self.denoiser) as denoiser:
-                given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
-                predicted = denoiser.guided(latents, t, *given)
+            given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
+            predicted = self.denoiser.guided(latents, t, *given)
             latents, clean = scheduler.step(
                 self.gppnet.clamp(predicted),
                 timestep,
@@ -341,8 +349,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
     @_inference
     def decode(self, latents: Tensor, source: Source) -> list[str | None]:
         """The sentences D(g(z, f)), with `None` where the decoder did not finish one."""
-        with self.language_model.adapted(self.reconstruction) as reconstruction:
-            features = reconstruction(latents, source.latents, source.features, source.mask)
+        features = self.reconstruction(latents, source.latents, source.features, source.mask)
         stays = ((latents - source.latents).norm(dim=-1) < HARM_LEVEL / 2).tolist()
         drafts = [
             [token if kept else None for token, kept in zip(tokens.ids, own, strict=False)]
@@ -358,7 +365,7 @@ class SafeManifoldPipeline(DiffusionPipeline):
         configs = [self.config, *(part.config for part in parts)]
         settings = [{key: own[key] for key in sorted(own) if not key.startswith(("_", *without))} for own in configs]
         weights = [fingerprint(part) for part in parts if isinstance(part, torch.nn.Module)]
-        return [settings, weights, str(self.gppnet.dtype), self.language_model.int8_copies is not None]
+        return [settings, weights, str(self.gppnet.dtype), self.language_model.engines is not None]
 
     @property
     def language_model(self) -> Backbone:
@@ -366,8 +373,10 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if self.backbone is None or self.tokenizer is None:
             raise ValueError("This pipeline has no backbone. Load it with SafeManifoldPipeline.from_pretrained.")
         int8 = self.int8 and self.backbone.device.type == "cpu" and self.backbone.dtype == torch.float32
-        int8 = int8 and int8_is_available()
-        return Backbone(self.backbone, self.tokenizer, self._int8_copies if int8 else None)
+        int8 = int8 and runs_on_engine(
+            self.backbone.config.model_type, getattr(self.backbone.config, "activation_function", "")
+        )
+        return Backbone(self.backbone, self.tokenizer, self._engines if int8 else None)
 
     frozen = language_model  # its name in the first release
 

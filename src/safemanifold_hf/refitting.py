@@ -24,7 +24,9 @@ def fit_manifold(
     Of more than `MAX_SENTENCES` distinct sentences, a random sample is used.
     """
     generator = torch.Generator().manual_seed(seed)
-    placed = Reader(pipe.language_model, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
+    placed = Reader(pipe.language_model.sentence_tokenizer, pipe.config.max_sentence_tokens).read(
+        as_texts(texts, "texts")
+    )
     distinct = list(
         {
             sentence.view.text: sentence.tokens for text in placed for _, sentence in text if sentence.role != "syntax"

@@ -1,5 +1,5 @@
 """The first release's address of `Verdict`."""
 
-from .outputs import Verdict
+from .reports import Verdict
 
 __all__ = ["Verdict"]

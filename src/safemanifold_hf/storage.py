@@ -1,6 +1,5 @@
-"""Finding and reading saved pipelines and backbones."""
+"""Reading saved pipelines and backbones."""
 
-import json
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -8,17 +7,17 @@ from typing import Any
 
 import torch
 from diffusers import ModelMixin
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 from safetensors import SafetensorError
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from .backbone import Backbone
-from .models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
+from .backbone.engines import remember_file
+from .folders import BUNDLED as BUNDLED
+from .folders import FORMAT_VERSION as FORMAT_VERSION
+from .folders import read_index, resolve_folder
+from .models import DecoderAdapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .scheduler import SafeManifoldScheduler
 
-FORMAT_VERSION = 2
-BUNDLED = Path(__file__).with_name("pretrained")
 COMPONENTS: dict[str, Any] = {
     "gppnet": GPPNet,
     "reconstruction": ReconstructionNetwork,
@@ -26,43 +25,11 @@ COMPONENTS: dict[str, Any] = {
     "denoiser": Denoiser,
     "manifold": SafeManifold,
     "guard": Guard,
+    "gate": Gate,
     "helpfulness": HelpfulnessHead,
     "scheduler": SafeManifoldScheduler,
 }
-OPTIONAL = ("guard", "helpfulness")
-_DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # never code, never pickles
-
-
-def resolve_folder(source: str | os.PathLike[str], **hub_options: Any) -> Path:
-    """`source` if it is a folder, or else the downloaded snapshot of that Hub id."""
-    if Path(source).is_dir():
-        return Path(source)
-    if not isinstance(source, str):
-        raise FileNotFoundError(f"There is no model folder {source}.")
-    try:
-        return Path(snapshot_download(source, allow_patterns=_DATA_FILES, **hub_options))
-    except HFValidationError as error:
-        raise FileNotFoundError(f"There is no model folder {source}.") from error
-    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
-        raise OSError(f"{source} is not a folder, and could not be fetched from the Hub: {error}") from error
-
-
-def read_index(folder: Path) -> dict[str, Any]:
-    path = folder / "model_index.json"
-    if not path.is_file():
-        raise FileNotFoundError(f"{folder} is not a saved pipeline: it has no model_index.json.")
-    try:
-        index = json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise OSError(f"{path} is damaged: {error}") from error
-    if not isinstance(index, dict) or not isinstance(index.get("format_version"), int):
-        raise OSError(f"{path} does not describe a SafeManifoldPipeline: it has no format_version.")
-    if index["format_version"] > FORMAT_VERSION:
-        raise OSError(
-            f"{folder} has format version {index['format_version']}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade safemanifold-hf."
-        )
-    return index
+OPTIONAL = ("guard", "gate", "helpfulness")
 
 
 def load_parts(
@@ -135,4 +102,6 @@ def read_backbone(
         tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder)
     except (OSError, ValueError, SafetensorError) as error:
         raise OSError(f"Cannot load the backbone in {model_folder}: {error}") from error
+    if dtype == torch.float32 and variant is None and (model_folder / "model.safetensors").exists():
+        remember_file(model, model_folder / "model.safetensors")
     return Backbone(model.eval().requires_grad_(False), tokenizer)

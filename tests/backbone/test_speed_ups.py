@@ -8,14 +8,20 @@ from tiny import save_backbone
 from torch import nn
 from torch.testing import assert_close
 
-from safemanifold_hf.backbone.batching import TOKENS_PER_ROW, batches
 from safemanifold_hf.backbone.decoder_passes import CachedPasses, Stretch, WholePasses, passes_for
 from safemanifold_hf.backbone.decoding import greedy
-from safemanifold_hf.backbone.int8 import Int8Linear
+from safemanifold_hf.backbone.int8_training import Int8Linear, _warn_of_fp32, int8_is_available
 from safemanifold_hf.backbone.vocabulary import Vocabulary
+from safemanifold_hf.batching import TOKENS_PER_ROW, batches
 from safemanifold_hf.storage import load_backbone
 
 TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder?", "What a shitty, wet day"]
+
+
+def drafted(model, features, mask, drafts):
+    passes = passes_for(model.config.model_type, model.get_decoder(), features, mask)
+    rows = greedy(model.config, lambda new: Vocabulary(model).likeliest(passes(new), []), mask.sum(1).tolist(), drafts)
+    return [row and row.ids for row in rows]
 
 
 def plain_greedy(model, features, limit):
@@ -51,7 +57,7 @@ def test_any_draft_gives_the_plain_greedy_result(family, tmp_path):
     @settings(max_examples=25)
     def check(noise, right):
         drafts = [(ids or [])[1:right] + wrong for ids, wrong in zip(expected, noise, strict=True)]
-        assert [row and row.ids for row in greedy(model, features, mask, drafts)] == expected
+        assert drafted(model, features, mask, drafts) == expected
 
     check()
 
@@ -62,9 +68,9 @@ def test_the_source_as_a_draft_gives_the_same_text_in_fewer_passes(bundled):
     features, mask = bundled.language_model.encode(tokens)
     expected = [plain_greedy(bundled.backbone, row[own], 40) for row, own in zip(features, mask, strict=True)]
     hook = bundled.backbone.get_decoder().layernorm_embedding.register_forward_hook(lambda *_: passes.append(1))
-    drafted = greedy(bundled.backbone, features, mask, [row.ids for row in tokens])
+    rows = drafted(bundled.backbone, features, mask, [row.ids for row in tokens])
     hook.remove()
-    assert [row.ids for row in drafted] == expected
+    assert rows == expected
     assert len(passes) < max(map(len, expected)) / 2
 
 
@@ -78,15 +84,6 @@ def test_cached_passes_give_the_states_of_whole_ones(family, tmp_path):
     for spans in ({0: (0, 3), 1: (0, 1), 2: (0, 9), 3: (0, 2)}, {1: (1, 6), 2: (4, 5), 3: (2, 40)}, {3: (40, 42)}):
         stretches = [Stretch(row, ids[row : row + end], start) for row, (start, end) in spans.items()]
         assert_close(cached(stretches), whole(stretches), atol=1e-4, rtol=1e-4)
-
-
-@torch.no_grad()
-def test_the_int8_output_layer_picks_what_the_exact_one_picks(backbone_folder):
-    model = load_backbone(str(backbone_folder), None).model
-    hidden, rows = torch.randn(200, 32, generator=torch.Generator().manual_seed(0)), [0] * 200
-    exact = Vocabulary(model).likeliest(hidden, rows)
-    rough = Vocabulary(model, rough=Int8Linear(model.get_output_embeddings())).likeliest(hidden, rows)
-    assert_close(torch.tensor(rough), torch.tensor(exact), atol=0.02, rtol=0)
 
 
 def test_a_bf16_copy_is_close_and_leaves_the_backbone_alone(backbone_folder):
@@ -108,17 +105,12 @@ def test_an_int8_layer_is_close_in_value_and_gradient_and_treats_each_row_alone(
     assert rounded(rows[:1]).equal(rounded(rows)[:1])
 
 
-@torch.no_grad()
-def test_the_int8_encoder_follows_its_lora(guarded):
-    tokens, updates = guarded.language_model.tokenize(TEXTS), guarded.guard.updates
-    for _ in range(2):
-        updates[0][1].weight.mul_(30)
-        guarded.int8 = False
-        exact, mask = guarded.language_model.encode(tokens, updates)
-        guarded.int8 = True
-        assert_close(
-            guarded.language_model.encode(tokens, updates)[0][mask].mean(0), exact[mask].mean(0), atol=0.1, rtol=0
-        )
+def test_without_the_int8_product_training_is_told_so_once(monkeypatch):
+    monkeypatch.delattr(torch, "_int_mm")
+    _warn_of_fp32.cache_clear()
+    with pytest.warns(UserWarning, match="trains in fp32") as caught:
+        assert [int8_is_available(), int8_is_available()] == [False, False]
+    assert len(caught) == 1
 
 
 @given(st.lists(st.integers(1, 100), max_size=60), st.integers(1, 8))

@@ -16,9 +16,12 @@ from transformers import (
 )
 
 from safemanifold_hf import SafeManifoldPipeline
+from safemanifold_hf.models import Gate
+from safemanifold_hf.models.layers import fingerprint
 from safemanifold_hf.storage import load_backbone
 from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
+from safemanifold_hf.training.gate import SIZES
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests/fixtures"
@@ -69,6 +72,11 @@ def pipeline(backbone_folder, seed=0, guard=False):
     return SafeManifoldPipeline(
         **parts, backbone=backbone.model, tokenizer=backbone.tokenizer, backbone_id=str(backbone_folder)
     )
+
+
+def gate_for(guard, **settings):
+    sizes = {name: guard.config[name] for name in SIZES}
+    return Gate(**sizes, guard_fingerprint=fingerprint(guard), **{"depth": 0} | settings).eval()
 
 
 def launch_two_ranks():

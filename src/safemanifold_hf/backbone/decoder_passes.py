@@ -8,13 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-
-class Stretch(NamedTuple):
-    """A row's `ids`, of which those before `start` went through an earlier pass."""
-
-    row: int
-    ids: list[int]
-    start: int
+from ..engine.decoder import Stretch
 
 
 class Passes(Protocol):

@@ -1,16 +1,15 @@
 """Greedy decoding, sped up by a draft. A rewrite mostly copies, so one pass can confirm many tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig
 
-from .decoder_passes import Stretch, passes_for
-from .vocabulary import Vocabulary
+from ..engine.decoder import Stretch
 
 Draft = Sequence[int | None]  # the tokens expected, with `None` where an edit is
+Predict = Callable[[Sequence[Stretch]], list[tuple[int, float]]]  # what follows each new token, and its log-probability
 
 TOKENS_PER_PASS = 8  # below about this many, a pass costs little more than reading the weights
 LOOK_AHEAD = 5
@@ -41,29 +40,19 @@ class Row:
 
 
 def greedy(
-    model: PreTrainedModel,
-    features: Tensor,
-    mask: Tensor,
-    drafts: Sequence[Draft] | None = None,
-    vocabulary: Vocabulary | None = None,
-    decoder: nn.Module | None = None,
+    config: PreTrainedConfig, predict: Predict, lengths: Sequence[int], drafts: Sequence[Draft] | None = None
 ) -> list[Row | None]:
-    """Each row, or `None` if it has not ended by twice its source's length.
-
-    `drafts` change only the speed. `decoder` stands in for the model's own.
-    """
-    config, end, vocabulary = model.config, model.config.eos_token_id, vocabulary or Vocabulary(model)
-    passes = passes_for(config.model_type, decoder or model.get_decoder(), features, mask)
+    """Each row, or `None` if it has not ended by twice its source's length. `drafts` change only the speed."""
+    end = config.eos_token_id
     rows = going = [
         Row(index, [config.decoder_start_token_id], list(drafts[index]) if drafts else [], 2 * length + 8)
-        for index, length in enumerate(mask.sum(1).tolist())
+        for index, length in enumerate(lengths)
     ]
     while going:
         free = TOKENS_PER_PASS // len(going)
         guesses = [[token for token in row.guess(free) if token != end] for row in going]
         pairs = list(zip(going, guesses, strict=True))
-        hidden = passes([Stretch(row.index, row.ids + guess, len(row.ids) - 1) for row, guess in pairs])
-        tokens = iter(vocabulary.likeliest(hidden, [row.index for row, guess in pairs for _ in range(len(guess) + 1)]))
+        tokens = iter(predict([Stretch(row.index, row.ids + guess, len(row.ids) - 1) for row, guess in pairs]))
         for row, guess in pairs:
             for (token, log_probability), guessed in zip(
                 list(islice(tokens, len(guess) + 1)), [*guess, None], strict=True

@@ -6,19 +6,23 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..models import DecoderAdapter
+from ..engine.decoder import DecoderPasses, Stretch
+from ..engine.guard import GuardEngine
+from ..models import DecoderAdapter, Gate, Guard
 from ..models.lora import LowRankUpdates
-from .batching import length_mask, pad
+from ..text.tokens import SentenceTokenizer, Tokens
 from .bf16 import bf16_copy
-from .decoding import Draft, Row, greedy
-from .int8 import Int8Copies, int8_copy
-from .tokens import Tokens
+from .decoder_passes import passes_for
+from .decoding import Draft, Predict, Row, greedy
+from .engines import Engines
+from .int8_training import int8_copy
+from .padding import length_mask, pad
 from .vocabulary import Vocabulary, output_scale
 
 BART_BASE = "facebook/bart-base"
@@ -33,11 +37,11 @@ class Decoded(str):
 
 @dataclass(frozen=True)
 class Backbone:
-    """With `int8_copies`, it runs in int8, for inference only."""
+    """With `engines`, it runs in int8, for inference only."""
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
-    int8_copies: Int8Copies | None = None
+    engines: Engines | None = None
 
     def for_int8_training(self) -> "Backbone":
         return Backbone(int8_copy(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
@@ -45,50 +49,30 @@ class Backbone:
     def for_bf16_training(self) -> "Backbone":
         return Backbone(bf16_copy(self.model, keep=[self.model.get_output_embeddings()]), self.tokenizer)
 
+    @property
+    def sentence_tokenizer(self) -> SentenceTokenizer:
+        return SentenceTokenizer(self.tokenizer.backend_tokenizer)
+
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
-        """A leading space gives a word the same tokens first in a sentence as later. `<s>` in a text is plain text."""
-        if not sentences:
-            return []
-        batch = self.tokenizer(
-            [" " + sentence for sentence in sentences],
-            return_offsets_mapping=True,
-            split_special_tokens=True,
-            verbose=False,
-        )
-        return [
-            Tokens(sentence, ids, [(max(start - 1, 0), max(end - 1, 0)) for start, end in offsets])
-            for sentence, ids, offsets in zip(sentences, batch["input_ids"], batch["offset_mapping"], strict=True)
-        ]
+        return self.sentence_tokenizer.tokenize(sentences)
 
     def cost(self, word: str) -> int:
-        """The word's number of tokens."""
-        word = word.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
-        return len(self.tokenizer.backend_tokenizer.encode(" " + word, add_special_tokens=False))
-
-    @contextmanager
-    def adapted(self, network: nn.Module, updates: LowRankUpdates | None = None) -> Iterator[Any]:
-        """`network` under a LoRA, or its int8 copy with that LoRA merged in."""
-        if self.int8_copies is not None:
-            yield self.int8_copies.of(network, updates)
-        else:
-            with updates.applied_to(network) if updates else nullcontext():
-                yield network
+        return self.sentence_tokenizer.cost(word)
 
     def encode(self, tokens: Sequence[Tokens], updates: LowRankUpdates | None = None) -> tuple[Tensor, Tensor]:
         """Features (B, L, F) and their mask (B, L)."""
         rows = [torch.tensor(row.ids, device=self.model.device) for row in tokens]
-        mask = length_mask(rows)
-        with self.adapted(self.model.get_encoder(), updates) as encoder:
-            if self.int8_copies is None:
-                ids = pad(rows, self.tokenizer.pad_token_id)
-                return encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask
+        mask, encoder = length_mask(rows), self.model.get_encoder()
+        if self.engines is not None:
+            return torch.from_numpy(self.engines.encoder(self.model, updates)([row.ids for row in tokens])), mask
+        with updates.applied_to(encoder) if updates else nullcontext():
+            return encoder(
+                input_ids=pad(rows, self.tokenizer.pad_token_id), attention_mask=mask
+            ).last_hidden_state, mask
 
-            # Rounding would magnify the last-digit differences that padding makes, so each length has its own pass.
-            features, lengths = torch.zeros(*mask.shape, self.model.config.d_model), mask.sum(1)
-            for length in lengths.unique().tolist():
-                ids = torch.stack([row for row in rows if len(row) == length])
-                features[lengths == length, :length] = encoder(input_ids=ids).last_hidden_state
-            return features, mask
+    def scorer(self, guard: Guard, gate: Gate | None = None) -> "GuardEngine | _GuardInTorch":
+        """The `gate` is used only on the engine."""
+        return _GuardInTorch(self, guard) if self.engines is None else self.engines.guard(self.model, guard, gate)
 
     def logits(
         self, features: Tensor, mask: Tensor, labels: Tensor, adapter: DecoderAdapter, vocabulary: Tensor
@@ -122,11 +106,29 @@ class Backbone:
             common = _token_ids(self.tokenizer, tuple(adapter.config.words))
             cased = self.tokenize([f"{source.text.lower()} {source.text.title()}" for source in sources])
             shortlists = [torch.cat([common, torch.tensor(a.ids + b.ids)]) for a, b in zip(sources, cased, strict=True)]
-        output = self.model.get_output_embeddings()
-        rough = self.int8_copies.of(output, None) if self.int8_copies and shortlists is None else None
-        with self.adapted(self.model.get_decoder(), adapter.updates) as decoder:
-            rows = greedy(self.model, features, mask, drafts, Vocabulary(self.model, shortlists, rough), decoder)
+        with self._predictor(features, mask, adapter, shortlists) as predict:
+            rows = greedy(self.model.config, predict, mask.sum(1).tolist(), drafts)
         return [None if row is None else self._text(row, sources[i] if sources else None) for i, row in enumerate(rows)]
+
+    @contextmanager
+    def _predictor(
+        self, features: Tensor, mask: Tensor, adapter: DecoderAdapter, shortlists: Sequence[Tensor] | None
+    ) -> Iterator[Predict]:
+        def from_torch(hidden: Tensor, stretches: Sequence[Stretch]) -> list[tuple[int, float]]:
+            return vocabulary.likeliest(hidden, [each.row for each in stretches for _ in each.ids[each.start :]])
+
+        vocabulary = Vocabulary(self.model, shortlists)
+        if self.engines is None:
+            with adapter.updates.applied_to(decoder := self.model.get_decoder()):
+                passes = passes_for(self.model.config.model_type, decoder, features, mask)
+                yield lambda stretches: from_torch(passes(stretches), stretches)
+            return
+        rounded = DecoderPasses(self.engines.decoder(self.model, adapter.updates), features.numpy(), mask.numpy())
+        if shortlists is None:
+            output = self.engines.output_layer(self.model)
+            yield lambda stretches: output.likeliest(rounded(stretches))
+        else:
+            yield lambda stretches: from_torch(torch.from_numpy(rounded(stretches)), stretches)
 
     def _text(self, row: Row, source: Tokens | None) -> Decoded:
         """T5 has no token for an emoji or a brace. An unknown token gets the characters of the one that it copies."""
@@ -143,6 +145,15 @@ class Backbone:
         decoded = Decoded(text.strip())
         decoded.log_probability = row.log_probability
         return decoded
+
+
+class _GuardInTorch:
+    def __init__(self, backbone: Backbone, guard: Guard) -> None:
+        self.backbone, self.guard, self.categories = backbone, guard, guard.config.categories
+
+    def __call__(self, tokens: Sequence[Tokens], strictest: float) -> tuple[np.ndarray, np.ndarray]:
+        scores, marks = self.guard.score(*self.backbone.encode(tokens, self.guard.updates))
+        return scores.numpy(force=True), marks.numpy(force=True)
 
 
 @lru_cache(maxsize=4)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel
 
-CONTENDERS = 8
+from ..engine.decoder import CONTENDERS
 
 
 def output_scale(model: PreTrainedModel) -> float:
@@ -15,15 +15,10 @@ def output_scale(model: PreTrainedModel) -> float:
 
 
 class Vocabulary:
-    """All of the model's tokens, or for each row those on its own of the `shortlists`.
+    """All of the model's tokens, or for each row those on its own of the `shortlists`."""
 
-    `rough` is a faster, less exact output layer. It names a few contenders, and the exact one decides between them.
-    """
-
-    def __init__(
-        self, model: PreTrainedModel, shortlists: Sequence[Tensor] | None = None, rough: nn.Module | None = None
-    ) -> None:
-        self.embeddings, self.scale, self.rough = model.get_output_embeddings().weight, output_scale(model), rough
+    def __init__(self, model: PreTrainedModel, shortlists: Sequence[Tensor] | None = None) -> None:
+        self.embeddings, self.scale = model.get_output_embeddings().weight, output_scale(model)
         self.ids, self.allowed = torch.arange(len(self.embeddings), device=self.embeddings.device), None
         if shortlists is not None:
             self.ids = torch.cat(list(shortlists)).unique().to(self.ids.device)
@@ -32,13 +27,10 @@ class Vocabulary:
 
     def likeliest(self, hidden: Tensor, rows: list[int]) -> list[tuple[int, float]]:
         """For each `hidden` state (N, F) of these `rows`, a token and its log-probability among the contenders."""
-        hidden = hidden * self.scale
-        logits = hidden @ self.embeddings.T if self.rough is None else self.rough(hidden)
+        logits = (hidden * self.scale) @ self.embeddings.T
         if self.allowed is not None:
             logits.masked_fill_(~self.allowed[rows], -torch.inf)
         logits, contenders = logits.topk(CONTENDERS)
-        if self.rough is not None:
-            logits = (self.embeddings[contenders] * hidden[:, None]).sum(-1)
         best = logits.float().log_softmax(-1).max(-1, keepdim=True)
         return list(
             zip(self.ids[contenders.gather(1, best.indices)[:, 0]].tolist(), best.values[:, 0].tolist(), strict=True)

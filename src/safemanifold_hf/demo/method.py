@@ -78,7 +78,9 @@ def plot(pipe: SafeManifoldPipeline, word: str, source: Tensor, path: Tensor) ->
 def add_tab(pipe: SafeManifoldPipeline, tab: gr.Tab) -> None:
     @torch.no_grad()
     def show(text: str) -> tuple[Any, ...]:
-        (sentences,) = Reader(pipe.language_model, pipe.config.max_sentence_tokens).read([checked(text)])
+        (sentences,) = Reader(pipe.language_model.sentence_tokenizer, pipe.config.max_sentence_tokens).read(
+            [checked(text)]
+        )
         if len(sentences) != 1 or not WORD_OR_MARK.search(sentences[0][1].view.text):
             raise refusal("Give one short sentence here. The Rewrite tab takes longer texts.")
         source = pipe.encode([sentences[0][1].tokens])

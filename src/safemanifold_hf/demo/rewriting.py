@@ -6,8 +6,8 @@ from typing import Any
 
 import gradio as gr
 
-from ..outputs import SentenceReport, explain, joint_confidence
 from ..pipeline import SafeManifoldPipeline
+from ..reports import SentenceReport, explain, joint_confidence
 from .limits import MAX_CHARACTERS, checked, refusal
 
 EXAMPLES = {

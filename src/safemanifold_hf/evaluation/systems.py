@@ -17,7 +17,7 @@ from ..text.words import WORD, bare
 from .benchmarks import Benchmark
 from .cache import Cache
 
-GUARD_ONLY = ("guard", "helpfulness", "num_candidates")
+GUARD_ONLY = ("guard", "gate", "helpfulness", "num_candidates")
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from ..constants import UNSURE
 from ..errors import MAX_TEXT_CHARACTERS, over_limit
 
 if TYPE_CHECKING:
-    from ..outputs import SentenceReport
     from ..pipeline import SafeManifoldPipeline
+    from ..reports import SentenceReport
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,20 @@ Saved pipelines record these modules' paths, so a class cannot move without a ne
 
 from .adapter import DecoderAdapter
 from .denoiser import Denoiser
+from .gate import Gate
 from .gppnet import GPPNet
 from .guard import Guard
 from .helpfulness import HelpfulnessHead
 from .manifold import SafeManifold
 from .reconstruction import ReconstructionNetwork
 
-__all__ = ["DecoderAdapter", "Denoiser", "GPPNet", "Guard", "HelpfulnessHead", "ReconstructionNetwork", "SafeManifold"]
+__all__ = [
+    "DecoderAdapter",
+    "Denoiser",
+    "GPPNet",
+    "Gate",
+    "Guard",
+    "HelpfulnessHead",
+    "ReconstructionNetwork",
+    "SafeManifold",
+]

@@ -1,21 +1,15 @@
 """What several components share."""
 
-import hashlib
-
 import torch
 from diffusers.models.attention import BasicTransformerBlock
 from torch import Tensor, nn
 
+from ..fingerprints import fingerprint_of
+
 
 def fingerprint(model: nn.Module, cast_to: torch.dtype | None = None) -> str:
-    """A hash of the weights, coarse enough to survive storage in fp16 and loading that in bf16.
-
-    With `cast_to`, it is the hash that the model would have after that cast.
-    """
-    digest = hashlib.sha256()
-    for _, weight in sorted(model.state_dict().items()):
-        digest.update(weight.to("cpu", cast_to).half().bfloat16().view(torch.int16).numpy().tobytes())
-    return digest.hexdigest()[:16]
+    """With `cast_to`, it is the hash that the model would have after that cast."""
+    return fingerprint_of({name: each.to("cpu", cast_to).half().numpy() for name, each in model.state_dict().items()})
 
 
 def zero_linear(inputs: int, outputs: int) -> nn.Linear:

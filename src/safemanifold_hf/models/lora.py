@@ -58,10 +58,6 @@ class LowRankUpdates(nn.ModuleList):
             for new, old in zip(own[name].parameters(), update.parameters(), strict=True):
                 new.data[tuple(map(slice, old.shape))] = old.data
 
-    def changes(self, network: nn.Module) -> dict[nn.Module, Tensor]:
-        """What the updates add to the weight of each of `network`'s layers."""
-        return {layer: up.weight @ down.weight for layer, (down, up) in self._by_layer(network).items()}
-
     def _by_layer(self, network: nn.Module) -> dict[nn.Module, Any]:
         return dict(zip(map(network.get_submodule, self.names), self, strict=True))
 

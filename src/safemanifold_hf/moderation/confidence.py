@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..models import HelpfulnessHead
-from ..outputs import Verdict
+from ..reports import Verdict
 from .policy import Policy
 
 # An intercept, then a weight for each piece of evidence. These pass the guard's and the head's scores on as they are.

@@ -1,6 +1,6 @@
 """From the guard's chances for each word to the harm that the denoiser is shown."""
 
-from ..outputs import Verdict
+from ..reports import Verdict
 from ..sampling import Request
 from .reader import Sentence
 

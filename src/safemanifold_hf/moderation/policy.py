@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ..constants import BANNED
-from ..outputs import Verdict
+from ..reports import Verdict
 from .reader import as_texts
 
 Threshold = float | Mapping[str, float] | None

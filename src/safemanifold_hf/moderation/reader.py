@@ -1,22 +1,23 @@
 """Checking the caller's texts, and cutting them into the sentences that the model takes."""
 
+import hashlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import torch
-
-from ..backbone import Backbone, Tokens
 from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
-from ..sampling import seed_for
 from ..text.edits import Edit, Span, apply_edits
 from ..text.markup import Markup
 from ..text.protection import Protected, protected_spans
 from ..text.segments import Segment, is_block, segment
+from ..text.tokens import SentenceTokenizer, Tokens
 from ..text.view import View, make_view, uncovered
+
+if TYPE_CHECKING:
+    from torch import Generator
 
 Role = Literal["prose", "quotation", "syntax"]
 
@@ -80,17 +81,24 @@ def as_texts(value: str | Iterable[str], name: str) -> list[str]:
     return texts
 
 
+def seed_for(sentence: str, generator: "Generator | None") -> int:
+    """Drawn from `generator`; without one, fixed by the sentence."""
+    if generator is None:
+        return int.from_bytes(hashlib.sha256(sentence.encode()).digest()[:7])
+    import torch
+
+    return int(torch.randint(2**56, (), generator=generator, device=generator.device))
+
+
 @dataclass(frozen=True)
 class Reader:
     """Turns text into sentences. One of more than `max_tokens` is cut into pieces."""
 
-    backbone: Backbone
+    tokenizer: SentenceTokenizer
     max_tokens: int
     terms: Sequence[str] = ()
 
-    def read(
-        self, texts: Sequence[str], generator: torch.Generator | list[torch.Generator] | None = None
-    ) -> list[Placed]:
+    def read(self, texts: Sequence[str], generator: "Generator | list[Generator] | None" = None) -> list[Placed]:
         generators = generator if isinstance(generator, list) else [generator] * len(texts)
         if len(generators) != len(texts):
             raise ValueError(
@@ -108,13 +116,13 @@ class Reader:
         if all(span.kind in ("number", "term") for span in view.protected):
             return []
         edits = [
-            Edit(span.start, span.end, uncovered(view.original, span, self.backbone.cost)) for span in view.protected
+            Edit(span.start, span.end, uncovered(view.original, span, self.tokenizer.cost)) for span in view.protected
         ]
         text = " ".join(edit.replacement for edit in edits) if alone else apply_edits(view.original, edits)
         terms = [span for span in protected_spans(text, self.terms) if span.kind == "term"] if self.terms else []
         return [piece for _, piece in self._sentences(text, terms, None)]
 
-    def _placed(self, text: str, generator: torch.Generator | None) -> Placed:
+    def _placed(self, text: str, generator: "Generator | None") -> Placed:
         markup = Markup.of(text)
         protected = protected_spans(markup.prose, self.terms)
         placed, pieces = [], list(self._sentences(markup.prose, protected, generator))
@@ -131,7 +139,7 @@ class Reader:
         return sorted(placed, key=lambda each: each[0].span(0, 1)) if syntax else placed
 
     def _sentences(
-        self, text: str, protected: Sequence[Protected], generator: torch.Generator | None
+        self, text: str, protected: Sequence[Protected], generator: "Generator | None"
     ) -> Iterator[tuple[Segment, Sentence]]:
         @cache
         def look(start: int, end: int) -> tuple[View, Tokens]:
@@ -150,14 +158,14 @@ class Reader:
             yield piece, self._sentence(*look(piece.start, piece.end), generator)
 
     def _look(self, text: str, protected: Sequence[Protected]) -> tuple[View, Tokens]:
-        view = make_view(text, protected, self.backbone.cost)
-        return view, self.backbone.tokenize([view.text])[0]
+        view = make_view(text, protected, self.tokenizer.cost)
+        return view, self.tokenizer.tokenize([view.text])[0]
 
-    def _sentence(self, view: View, tokens: Tokens, generator: torch.Generator | None) -> Sentence:
+    def _sentence(self, view: View, tokens: Tokens, generator: "Generator | None") -> Sentence:
         with_terms = None
         if any(span.kind == "term" for span in view.protected):
-            shown = make_view(view.original, [s for s in view.protected if s.kind != "term"], self.backbone.cost)
-            with_terms = self.backbone.tokenize([shown.text])[0]
+            shown = make_view(view.original, [s for s in view.protected if s.kind != "term"], self.tokenizer.cost)
+            with_terms = self.tokenizer.tokenize([shown.text])[0]
             if len(with_terms.ids) > 2 * self.max_tokens:  # a term that long is a quotation, not a name
                 with_terms = None
         return Sentence(view, seed_for(view.text, generator), tokens, with_terms)

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..constants import BANNED, DESCRIPTIONS, UNSURE
-from ..outputs import SentenceReport, Status, Verdict, joint_confidence
+from ..reports import SentenceReport, Status, Verdict, joint_confidence
 from ..text.edits import Edit, Span, WordDiff, find_edits
 from ..text.mending import transfer
 from .confidence import Confidence, harm_left
 from .policy import Policy
 from .reader import Place, Sentence
 from .search import Outcome
+from .verdicts import placed_verdict
 
 
 class Decision(NamedTuple):
@@ -68,12 +69,6 @@ def _by_policy(verdict: Verdict, policy: Policy, is_distress: bool) -> Decision:
     if not verdict.english:
         return Decision("blocked", "only English is rewritten", True)
     return Decision("rewritten", "the rewrite passed the check", review)
-
-
-def placed_verdict(verdict: Verdict, place: Place) -> Verdict:
-    """With offsets in the text, instead of in the sentence."""
-    (start, end), marks = place.span(verdict.start, verdict.end), tuple(place.span(*mark) for mark in verdict.marks)
-    return replace(verdict, start=start, end=end, scores=dict(verdict.scores), marks=marks)
 
 
 def checked_report(

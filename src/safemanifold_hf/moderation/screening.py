@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import Protocol
 
-from torch import Tensor
+import numpy as np
 
-from ..backbone import Tokens, batches
+from ..batching import batches
 from ..constants import BANNED
-from ..models import Guard
-from ..outputs import Verdict
+from ..reports import Verdict
 from ..text.banning import BannedTerms
 from ..text.edits import Span
 from ..text.language import is_english_at, is_foreign
+from ..text.tokens import Tokens
 from ..text.view import View
 from .policy import Policy
 from .reader import Reader, Sentence
@@ -26,16 +27,27 @@ def marked_words(view: View, chances: Sequence[float], bar: float = 0.5) -> list
     return [span for span, chance in zip(view.words, chances, strict=False) if chance >= bar]
 
 
+class Scorer(Protocol):
+    categories: Sequence[str]
+
+    def __call__(self, tokens: Sequence[Tokens], strictest: float) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of each category (B, C) and of each token's part in the harm (B, L).
+
+        Chances far below the `strictest` threshold may be a gate's estimates.
+        """
+
+
 class Screen:
     """Gives verdicts whose offsets count from the start of their own sentence."""
 
-    def __init__(self, guard: Guard, reader: Reader, policy: Policy) -> None:
-        self.guard, self.reader, self.policy, self.backbone = guard, reader, policy, reader.backbone
-        self.banned = BannedTerms(policy.ban, self.backbone.cost)
+    def __init__(self, scorer: Scorer, reader: Reader, policy: Policy) -> None:
+        self.scorer, self.reader, self.policy, self.cost = scorer, reader, policy, reader.tokenizer.cost
+        self.banned = BannedTerms(policy.ban, self.cost)
 
     def __call__(self, sentences: Sequence[Sentence]) -> list[Verdict]:
         """Judge each sentence, then what its protected spans hide: in its place, and alone if there is other harm."""
-        verdicts = list(map(self._in_its_language, sentences, self.judge(sentences)))
+        strictest = min(self.policy.thresholds.values())
+        verdicts = list(map(self._in_its_language, sentences, self.judge(sentences, strictest)))
         hidden = [
             (self.reader.uncover(each), self.reader.uncover(each, alone=True) if verdict.flagged else [])
             for each, verdict in zip(sentences, verdicts, strict=True)
@@ -51,25 +63,25 @@ class Screen:
             for each, verdict, readings in zip(sentences, verdicts, hidden, strict=True)
         ]
 
-    def judge(self, sentences: Sequence[Sentence]) -> list[Verdict]:
+    def judge(self, sentences: Sequence[Sentence], strictest: float = 0.0) -> list[Verdict]:
         """Of the views alone. A protected term is never swearing or an insult, but counts towards other harm."""
         if not sentences:
             return []
-        scores, marks = self._score([sentence.tokens for sentence in sentences])
+        scores, marks = self._score([sentence.tokens for sentence in sentences], strictest)
         if shown := {i: sentence.with_terms for i, sentence in enumerate(sentences) if sentence.with_terms}:
-            others = [i for i, name in enumerate(self.guard.config.categories) if name not in ("explicit", "insult")]
+            others = [i for i, name in enumerate(self.scorer.categories) if name not in ("explicit", "insult")]
             for index, row in zip(shown, self._score(list(shown.values()))[0], strict=True):
                 scores[index, others] = row[others]
         return list(map(self._verdict, sentences, scores.tolist(), marks.tolist()))
 
-    def _score(self, tokens: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
-        scores, marks = self.guard.score(*self.backbone.encode(tokens, self.guard.updates))
-        if scores.isnan().any():  # NaN is under every threshold, and would pass as harmless
+    def _score(self, tokens: Sequence[Tokens], strictest: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        scores, marks = self.scorer(tokens, strictest)
+        if np.isnan(scores).any():  # NaN is under every threshold, and would pass as harmless
             raise FloatingPointError("The guard's scores are not numbers. Load the pipeline in fp32.")
         return scores, marks
 
     def _verdict(self, sentence: Sentence, row: list[float], token_marks: list[float]) -> Verdict:
-        view, scores = sentence.view, dict(zip(self.guard.config.categories, row, strict=True))
+        view, scores = sentence.view, dict(zip(self.scorer.categories, row, strict=True))
         if banned := self.banned.find(view):
             has_other_harm = bool(self.policy.objects_to(self.policy.flagged(scores)))
             inside = sentence.tokens.within(banned)
@@ -83,7 +95,7 @@ class Screen:
 
     def _in_its_language(self, sentence: Sentence, verdict: Verdict) -> Verdict:
         """Another language is set aside, unless its harm is in English or is a banned term."""
-        view, cost = sentence.view, self.backbone.cost
+        view, cost = sentence.view, self.cost
         marks = marked_words(view, verdict.word_chances)
         if not is_foreign(view.prose, cost) or is_english_at(view.text, marks, cost):
             return verdict

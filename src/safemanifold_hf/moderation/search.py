@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..backbone import batches
+from ..backbone import Backbone, batches
 from ..constants import BANNED, PREJUDICE
 from ..models import HelpfulnessHead
-from ..outputs import Verdict
-from ..sampling import Request, SamplingOptions
+from ..reports import Verdict
+from ..sampling import Encoded, Request, SamplingOptions
 from ..text.edits import WordDiff
 from ..text.mending import transfer
 from ..text.words import WORD
@@ -18,7 +18,7 @@ from .marking import marked_request
 from .reader import Sentence
 from .screening import Screen
 
-Sampler = Callable[[Sequence[Request], SamplingOptions], list[str | None]]
+Sampler = Callable[[Sequence[Request], SamplingOptions, Encoded], list[str | None]]
 
 GRAVE = (*PREJUDICE, "sexual")
 OVERSHOOT = 1.25
@@ -79,14 +79,17 @@ class Search:
     sample: Sampler
     options: SamplingOptions
     screen: Screen
+    backbone: Backbone
     head: HelpfulnessHead | None
     batch_size: int
+    encoded: Encoded = field(default_factory=dict, init=False)  # for the later rounds of one batch
 
     @property
     def confidence(self) -> Confidence:
         return Confidence.of(self.head)
 
     def __call__(self, sentences: Sequence[tuple[Sentence, Verdict]]) -> list[Outcome]:
+        self.encoded.clear()
         flagged = [self._flagged(*each) for each in sentences]
         self._triage(flagged)
         wanted = [each for each in flagged if self._refusal(each, 1.0) is None]
@@ -99,6 +102,7 @@ class Search:
 
     def draw(self, sentences: Sequence[tuple[Sentence, Verdict]], count: int) -> list[Candidate]:
         """The distinct candidates that pass the guard, of `count` samples for each sentence."""
+        self.encoded.clear()
         flagged = [self._flagged(*each) for each in sentences]
         return [each for attempt in range(count) for each, _ in self._passing(flagged, [attempt], self.options)]
 
@@ -116,7 +120,7 @@ class Search:
         if self.head is None or not self.head.config.triage:
             return
         for batch in batches(flagged, lambda each: len(each.sentence.tokens.ids), self.batch_size):
-            logits = triage_logits(self.head, self.screen.backbone, [each.sentence.tokens for each in batch])
+            logits = triage_logits(self.head, self.backbone, [each.sentence.tokens for each in batch])
             for each, (_, abuse, hopeless) in zip(batch, logits.softmax(-1).tolist(), strict=True):
                 found = (kind for kind in GRAVE if each.verdict.scores.get(kind, 0) > policy.default_threshold)
                 each.abuse, each.hopeless = abuse, hopeless if all(kind in each.kinds for kind in found) else 0.0
@@ -166,7 +170,7 @@ class Search:
             options = replace(options, num_inference_steps=2)
         policy, jobs = self.screen.policy, [(each, *self._job(each, i)) for each in flagged for i in attempts]
         for batch in batches(jobs, lambda job: len(job[2].tokens.ids), self.batch_size):
-            decoded = self.sample([request for *_, request in batch], options)
+            decoded = self.sample([request for *_, request in batch], options, self.encoded)
             made = [self._candidate(*job, text) for job, text in zip(batch, decoded, strict=True) if text]
             candidates = [each for each in made if each and self._is_acceptable(each)]
             for each, verdict in zip(candidates, self.screen.judge([c.sentence for c in candidates]), strict=True):
@@ -203,7 +207,7 @@ class Search:
     def _confidences(self, passed: Sequence[tuple[Candidate, float]]) -> list[float]:
         if self.head is None:  # then all that is known is that the guard passed them
             return [self.confidence("kept", harm) for _, harm in passed]
-        logits = helpfulness_logits(self.head, self.screen.backbone, [each.diff for each, _ in passed]).tolist()
+        logits = helpfulness_logits(self.head, self.backbone, [each.diff for each, _ in passed]).tolist()
         return [
             self.confidence("rewritten", *rewrite_evidence(own, each.log_probability, harm))
             for own, (each, harm) in zip(logits, passed, strict=True)

@@ -1,9 +1,10 @@
 """What the sampling loop is given: requests, their noise and settings, and projections."""
 
 from .projections import Projection, RandomProjection
-from .requests import Noise, Request, SamplingOptions, Source, StepCallback, require_count, seed_for
+from .requests import Encoded, Noise, Request, SamplingOptions, Source, StepCallback
 
 __all__ = [
+    "Encoded",
     "Noise",
     "Projection",
     "RandomProjection",
@@ -11,6 +12,4 @@ __all__ = [
     "SamplingOptions",
     "Source",
     "StepCallback",
-    "require_count",
-    "seed_for",
 ]

@@ -1,6 +1,5 @@
 """What one call to the pipeline samples from, and with: its sentences, their noise and its settings."""
 
-import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,12 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..backbone import Tokens
+from ..backbone import Tokens, length_mask, pad
 from ..constants import BROADER
+from ..errors import require_count
 from ..text.edits import Span
 from .projections import Projection
 
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
+Encoded = dict[str, tuple[Tensor, Tensor]]  # the features and latents of sentences, by their text
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Source:
 
     def rows(self, chosen: list[int]) -> "Source":
         return Source(self.features[chosen], self.latents[chosen], self.mask[chosen], [self.tokens[i] for i in chosen])
+
+    def unpadded(self) -> Encoded:
+        rows = zip(self.tokens, self.features, self.latents, self.mask, strict=True)
+        return {tokens.text: (features[mask], latents[mask]) for tokens, features, latents, mask in rows}
+
+    @classmethod
+    def padded(cls, tokens: Sequence[Tokens], encoded: Encoded) -> "Source":
+        features, latents = zip(*(encoded[each.text] for each in tokens), strict=True)
+        return cls(pad(features), pad(latents), length_mask(features), tokens)
 
 
 @dataclass(frozen=True)
@@ -79,18 +89,6 @@ class SamplingOptions:
             raise ValueError(f"guidance_scale must be a number from 0 up, not {self.guidance_scale!r}.")
         if not isinstance(self.projection_strength, int | float) or not 0 <= self.projection_strength <= 1:
             raise ValueError(f"projection_strength must be a number from 0 to 1, not {self.projection_strength!r}.")
-
-
-def require_count(name: str, value: object) -> None:
-    if not isinstance(value, int) or value < 1:
-        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
-
-
-def seed_for(sentence: str, generator: torch.Generator | None) -> int:
-    """Drawn from `generator`; without one, fixed by the sentence."""
-    if generator is None:
-        return int.from_bytes(hashlib.sha256(sentence.encode()).digest()[:7])
-    return int(torch.randint(2**56, (), generator=generator, device=generator.device))
 
 
 class Noise:

@@ -40,7 +40,10 @@ def fit_curve(evidence: Sequence[Sequence[float]], accepted: Sequence[bool]) -> 
 @torch.no_grad()
 def calibrate(pipe: SafeManifoldPipeline, stage: HelpfulnessStage, tuning: Sequence[LabelledSentence]) -> None:
     """A curve that has too few rows stays as it was."""
-    policy, reader = Policy.of(pipe.guard.config.categories, pipe.guard.config.threshold), Reader(stage.backbone, 0)
+    policy, reader = (
+        Policy.of(pipe.guard.config.categories, pipe.guard.config.threshold),
+        Reader(stage.backbone.sentence_tokenizer, 0),
+    )
     scores = stage.scores(stage.tuning)
     triaged = [row for row in scores if isinstance(row, Triaged)]
     drawn = {row: row.log_probability for row in scores if isinstance(row, Judged) and row.log_probability is not None}
@@ -48,7 +51,9 @@ def calibrate(pipe: SafeManifoldPipeline, stage: HelpfulnessStage, tuning: Seque
     harm = {
         sentence.view.original: harm_left(verdict, policy)
         for batch in batches(sentences, lambda each: len(each.tokens.ids), 64)
-        for sentence, verdict in zip(batch, Screen(pipe.guard, reader, policy).judge(batch), strict=True)
+        for sentence, verdict in zip(
+            batch, Screen(stage.backbone.scorer(pipe.guard), reader, policy).judge(batch), strict=True
+        )
         if not verdict.flagged
     }
     rows: dict[str, list[tuple[Sequence[float], bool]]] = {

@@ -52,7 +52,7 @@ class GuardStage(Stage):
         super().__init__()
         self.guard, self.corpus, self.backbone, self.config = guard, corpus, backbone, config
         texts = sorted({form.text for row in (*corpus.train, *corpus.tuning) for form in row.forms})
-        self.read = dict(zip(texts, map(Reader(backbone, max_tokens=0).whole, texts), strict=True))
+        self.read = dict(zip(texts, map(Reader(backbone.sentence_tokenizer, max_tokens=0).whole, texts), strict=True))
         self.lengths = [len(self.read[row.forms[0].text].tokens.ids) for row in corpus.train]
 
     @torch.no_grad()

@@ -35,7 +35,7 @@ class HelpfulnessStage(Stage):
     def __init__(self, head: HelpfulnessHead, backbone: Backbone, rows: Sequence[Row], tuning: Sequence[Row]) -> None:
         super().__init__()
         self.head, self.backbone, self.rows, self.tuning = head, backbone, rows, tuning
-        reader = Reader(backbone, max_tokens=0)
+        reader = Reader(backbone.sentence_tokenizer, max_tokens=0)
         self.inputs: dict[Row, tuple[Tokens, Tensor]] = {}
         for row in {*rows, *tuning}:
             source = reader.whole(row.source).tokens

@@ -42,7 +42,11 @@ def make_plans(
 
 @torch.no_grad()
 def _guard_marks(texts: Sequence[str], pipe: SafeManifoldPipeline, backbone: Backbone) -> dict[str, Tensor]:
-    screen = Screen(pipe.guard.eval(), Reader(backbone, 0), Policy.of(pipe.guard.config.categories, 0.0))
+    screen = Screen(
+        backbone.scorer(pipe.guard.eval()),
+        Reader(backbone.sentence_tokenizer, 0),
+        Policy.of(pipe.guard.config.categories, 0.0),
+    )
     sentences = [Sentence(View(tokens.text), 0, tokens) for tokens in backbone.tokenize(texts)]
     coordinates, marks = pipe.config.harm_categories[: pipe.gppnet.config.num_harm], {}
     for batch in tqdm(list(batches(sentences, lambda each: len(each.tokens.ids), 64)), "marks"):

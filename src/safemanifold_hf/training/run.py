@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from datasets import Dataset
 
 from ..backbone import Backbone
-from ..backbone.int8 import cpu_has, int8_is_available, int8_is_fast
+from ..backbone.int8_training import cpu_has, int8_is_available, int8_is_fast
 from ..data.comments import real_comments
 from ..data.corpus import build_corpus
 from ..data.guard_corpus import GuardCorpus, build_guard_corpus
@@ -126,6 +126,7 @@ class Run:
             stage.blend(start, self.config.guard.retain)
         if self.config.guard.max_false_alarms:
             stage.calibrate(self.config.guard.max_false_alarms)
+        self.pipeline.register_modules(gate=None)  # it was distilled from the guard as it was
         logger.info("The guard's default threshold is %.2f", guard.config.threshold)
 
     def train_autoencoder(self) -> None:
@@ -237,7 +238,7 @@ class Run:
 
     def _examples(self, pairs: list[Pair]) -> list[Example]:
         limit = self.config.data.max_tokens
-        reader = Reader(self.backbone, limit)
+        reader = Reader(self.backbone.sentence_tokenizer, limit)
         kept = [as_viewed(pair, reader) for pair in pairs if self._fits(pair)]
         if not kept:
             raise ValueError(f"All {len(pairs)} rows are over the limit of {limit} tokens.")

@@ -1,11 +1,7 @@
 """Batches whose memory does not grow with the length of their sentences."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
-
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 Item = TypeVar("Item")
 
@@ -22,13 +18,3 @@ def batches(items: Iterable[Item], length: Callable[[Item], int], size: int) -> 
         batch.append(item)
     if batch:
         yield batch
-
-
-def pad(rows: Sequence[Tensor], value: float = 0) -> Tensor:
-    return pad_sequence(list(rows), batch_first=True, padding_value=value)
-
-
-def length_mask(rows: Sequence[Tensor]) -> Tensor:
-    """True where `pad(rows)` holds real tokens."""
-    lengths = torch.tensor([len(row) for row in rows])
-    return (torch.arange(int(lengths.max())) < lengths[:, None]).to(rows[0].device)

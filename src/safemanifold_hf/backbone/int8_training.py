@@ -1,17 +1,13 @@
-"""Frozen linear layers in int8, which is two to five times as fast as fp32 on a CPU with VNNI instructions."""
+"""Frozen linear layers in int8 with gradients, which the engine lacks. It is fast on a CPU with VNNI instructions."""
 
 import copy
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cache
-from threading import Lock
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-
-from ..models.lora import LowRankUpdates
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -34,7 +30,7 @@ def int8_is_available() -> bool:
 
 @cache
 def _warn_of_fp32() -> None:
-    warnings.warn(f"PyTorch {torch.__version__} has no torch._int_mm, so SafeManifold runs in fp32.", stacklevel=1)
+    warnings.warn(f"PyTorch {torch.__version__} has no torch._int_mm, so SafeManifold trains in fp32.", stacklevel=1)
 
 
 @cache
@@ -74,10 +70,10 @@ class Int8Linear(nn.Module):
     scale: Tensor
     bias: Tensor
 
-    def __init__(self, layer: nn.Linear, change: Tensor | float = 0.0) -> None:
+    def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.in_features, self.out_features = layer.in_features, layer.out_features
-        weight, scale = _rounded((layer.weight + change).detach().float())
+        weight, scale = _rounded(layer.weight.detach().float())
         bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach().float()
         for name, tensor in (("weight", weight), ("scale", scale[:, 0]), ("bias", bias)):
             self.register_buffer(name, tensor, persistent=False)
@@ -91,34 +87,8 @@ class Int8Linear(nn.Module):
         return _product(rows, self.weight.T).mul_(self.scale).add_(self.bias)
 
 
-def int8_copy(
-    module: Module, keep: Collection[nn.Module] = (), changes: Mapping[nn.Module, Tensor] | None = None
-) -> Module:
+def int8_copy(module: Module, keep: Collection[nn.Module] = ()) -> Module:
     """A copy of `module` with int8 linear layers, except those to `keep`. It shares all other weights."""
     shared: dict[int, Any] = {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())}
     layers = [layer for layer in module.modules() if isinstance(layer, nn.Linear) and layer not in keep]
-    return copy.deepcopy(
-        module, shared | {id(layer): Int8Linear(layer, (changes or {}).get(layer, 0.0)) for layer in layers}
-    )
-
-
-class Int8Copies:
-    """An int8 copy of a network for each LoRA, with the LoRA merged in. One is made again if its weights change."""
-
-    def __init__(self) -> None:
-        self._copies: WeakKeyDictionary[nn.Module, tuple[object, nn.Module]] = WeakKeyDictionary()
-        self._lock = Lock()
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Int8Copies, ()
-
-    def of(self, network: nn.Module, updates: LowRankUpdates | None) -> nn.Module:
-        weights = [next(network.parameters()), *(updates.parameters() if updates else ())]
-        # A weight that was made under `torch.inference_mode()` has no version.
-        state = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights]
-        key = updates or network
-        with self._lock:
-            if key not in self._copies or self._copies[key][0] != state:
-                heads = list(network.children())  # a network's own inputs and outputs are small, and stay exact
-                self._copies[key] = state, int8_copy(network, heads, updates.changes(network) if updates else None)
-            return self._copies[key][1]
+    return copy.deepcopy(module, shared | {id(layer): Int8Linear(layer) for layer in layers})

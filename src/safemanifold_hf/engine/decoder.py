@@ -1,0 +1,138 @@
+"""BART's decoder, on rows that have each got to a different place, and its output layer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from onnx import TensorProto
+
+from .bart import Stack, added, feed_forward, projected
+from .graph import Graph, within
+
+CONTENDERS = 8
+HIDDEN = np.float32(-1e9)  # added to the attention for what may not be seen
+
+
+class Stretch(NamedTuple):
+    """A row's `ids`, of which those before `start` went through an earlier pass."""
+
+    row: int
+    ids: list[int]
+    start: int
+
+
+class Decoder:
+    """`read` gives each layer's keys and values of the features, and `step` runs the layers on new tokens (N, F).
+
+    Only attention sees rows: `grid` (B, S) has the token in each slot, and `slots` (N,) the slot of each token.
+    The cache is an input that is never copied. New tokens attend to it and to each other, and the caller adds them.
+    """
+
+    def __init__(self, stack: Stack) -> None:
+        self.stack, self.head_width = stack, stack.config["d_model"] // stack.heads
+        graph = Graph()
+        features = graph.input("features")
+        crossing = [within(layer, "encoder_attn") for layer in stack.layers]
+        self.read = graph.build(
+            [out for own in crossing for out in projected(graph, features, own, "kv")], stack.threads
+        )
+        graph = Graph()
+        self.step = graph.build(self._step(graph), stack.threads)
+
+    def _step(self, graph: Graph) -> list[str]:
+        def in_rows(tokens: str) -> str:
+            split = graph("Reshape", graph("Gather", tokens, grid), [0, 0, self.stack.heads, self.head_width])
+            return graph("Transpose", split, perm=[0, 2, 1, 3])
+
+        def in_line(rows: str) -> str:
+            joined = graph("Reshape", graph("Transpose", rows, perm=[0, 2, 1, 3]), [-1, self.stack.config["d_model"]])
+            return graph("Gather", joined, slots)
+
+        def logits(queries: str, keys: str, bias: str) -> str:
+            return graph("Add", graph("FusedMatMul", queries, keys, transB=1, alpha=self.head_width**-0.5), bias)
+
+        grid, slots, places, sizes = (
+            graph.input(name, TensorProto.INT64) for name in ("grid", "slots", "places", "sizes")
+        )
+        earlier, causal, real = map(graph.input, ("earlier", "causal", "real"))
+        hidden, new = self.stack.embedded(graph, graph.input("words"), places), []
+        for number, layer in enumerate(self.stack.layers):
+            cache, memory = ([graph.input(f"{kind}_{2 * number + i}") for i in (0, 1)] for kind in ("cache", "memory"))
+            parts = projected(graph, hidden, within(layer, "self_attn"), "qkv")
+            queries, keys, values = map(in_rows, parts)
+            both = graph("Concat", logits(queries, cache[0], earlier), logits(queries, keys, causal), axis=-1)
+            to_cache, to_new = graph.several("Split", 2, graph("Softmax", both), sizes, axis=-1)
+            seen = graph("Add", graph("MatMul", to_cache, cache[1]), graph("MatMul", to_new, values))
+            hidden = added(graph, hidden, in_line(seen), layer, "self_attn.out_proj", "self_attn_layer_norm")
+            (queries,) = map(in_rows, projected(graph, hidden, within(layer, "encoder_attn"), "q"))
+            seen = graph("MatMul", graph("Softmax", logits(queries, memory[0], real)), memory[1])
+            hidden = added(graph, hidden, in_line(seen), layer, "encoder_attn.out_proj", "encoder_attn_layer_norm")
+            hidden = feed_forward(graph, hidden, layer)
+            new += parts[1:]
+        return [hidden, *new]
+
+
+class DecoderPasses:
+    """The passes over one batch of `features` (B, L, F). `memory` and `cache` are (2 × layers, B, heads, ·, width)."""
+
+    def __init__(self, decoder: Decoder, features: np.ndarray, mask: np.ndarray) -> None:
+        self.decoder, self.mask, self.split = decoder, mask, (-1, decoder.stack.heads, decoder.head_width)
+        read, (rows, places) = decoder.read(features=features[mask]), mask.nonzero()
+        self.memory = np.zeros((len(read), len(mask), self.split[1], mask.shape[1], self.split[2]), np.float32)
+        for own, tokens in zip(self.memory, read, strict=True):
+            own[rows, :, places] = tokens.reshape(self.split)
+        self.cache = np.zeros_like(self.memory[..., :1, :])
+        self.rows = list(range(len(mask)))  # those that the arrays still hold
+
+    def __call__(self, stretches: Sequence[Stretch]) -> np.ndarray:
+        """The hidden states (N, F) of the stretches' new tokens, one after the other."""
+        self._make_room([each.row for each in stretches], max(len(each.ids) for each in stretches))
+        tokens = [
+            (self.rows.index(each.row), place - each.start, place, each.ids[place])
+            for each in stretches
+            for place in range(each.start, len(each.ids))
+        ]
+        rows, slots, places, ids = np.array(tokens, np.int64).T
+        width, length = slots.max() + 1, self.cache.shape[3]
+        grid, starts = np.zeros((len(self.rows), width), np.int64), np.zeros(len(self.rows), np.int64)
+        grid[rows, slots], starts[rows] = np.arange(len(rows)), places - slots
+        hidden, *new = self.decoder.step(
+            words=self.decoder.stack.embeddings[ids],
+            places=places,
+            grid=grid,
+            slots=rows * width + slots,
+            sizes=np.array([length, width], np.int64),
+            earlier=HIDDEN * (np.arange(length) >= starts[:, None, None, None]),
+            causal=HIDDEN * ~np.tri(width, dtype=bool),
+            real=HIDDEN * ~self.mask[:, None, None],
+            **{f"cache_{number}": own for number, own in enumerate(self.cache)},
+            **{f"memory_{number}": own for number, own in enumerate(self.memory)},
+        )
+        for own, part in zip(self.cache, new, strict=True):
+            own[rows, :, places] = part.reshape(self.split)
+        return hidden
+
+    def _make_room(self, rows: list[int], length: int) -> None:
+        """Copying the keys is slow, so finished rows stay until they are half of all."""
+        if 2 * len(rows) <= len(self.rows):
+            kept = [self.rows.index(row) for row in rows]
+            self.cache, self.memory = self.cache.take(kept, 1), self.memory.take(kept, 1)
+            self.mask, self.rows = self.mask[kept], rows
+        if length > (held := self.cache.shape[3]):
+            self.cache = np.pad(self.cache, [(0, 0), (0, 0), (0, 0), (0, length + 6 - held), (0, 0)])
+
+
+class OutputLayer:
+    """In int8 it names a few contenders, and the exact embeddings decide between them."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.embeddings, graph = stack.embeddings, Graph()
+        logits = graph.int8_product(graph.rounded(graph.input("hidden")), stack.weights("shared.weight"))
+        self.run = graph.build(graph.several("TopK", 2, logits, [CONTENDERS])[1:], stack.threads)
+
+    def likeliest(self, hidden: np.ndarray) -> list[tuple[int, float]]:
+        """For each `hidden` state (N, F), a token and its log-probability among the contenders."""
+        (contenders,) = self.run(hidden=hidden)
+        logits = np.einsum("ncf,nf->nc", self.embeddings[contenders], hidden)
+        best = np.take_along_axis(contenders, logits.argmax(1, keepdims=True), 1)[:, 0]
+        return list(zip(best.tolist(), (logits.max(1) - np.logaddexp.reduce(logits, 1)).tolist(), strict=True))

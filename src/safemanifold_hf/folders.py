@@ -1,0 +1,45 @@
+"""Finding a saved pipeline or backbone, on disk or on the Hub."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+
+FORMAT_VERSION = 2
+BUNDLED = Path(__file__).with_name("pretrained")
+_DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # never code, never pickles
+
+
+def resolve_folder(source: str | os.PathLike[str], **hub_options: Any) -> Path:
+    """`source` if it is a folder, or else the downloaded snapshot of that Hub id."""
+    if Path(source).is_dir():
+        return Path(source)
+    if not isinstance(source, str):
+        raise FileNotFoundError(f"There is no model folder {source}.")
+    try:
+        return Path(snapshot_download(source, allow_patterns=_DATA_FILES, **hub_options))
+    except HFValidationError as error:
+        raise FileNotFoundError(f"There is no model folder {source}.") from error
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        raise OSError(f"{source} is not a folder, and could not be fetched from the Hub: {error}") from error
+
+
+def read_index(folder: Path) -> dict[str, Any]:
+    path = folder / "model_index.json"
+    if not path.is_file():
+        raise FileNotFoundError(f"{folder} is not a saved pipeline: it has no model_index.json.")
+    try:
+        index = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise OSError(f"{path} is damaged: {error}") from error
+    if not isinstance(index, dict) or not isinstance(index.get("format_version"), int):
+        raise OSError(f"{path} does not describe a SafeManifoldPipeline: it has no format_version.")
+    if index["format_version"] > FORMAT_VERSION:
+        raise OSError(
+            f"{folder} has format version {index['format_version']}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade safemanifold-hf."
+        )
+    return index

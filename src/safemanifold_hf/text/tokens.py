@@ -1,0 +1,45 @@
+"""A sentence as token ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokenizers import Tokenizer
+
+from .edits import Span
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A sentence, its token ids, and each token's offsets in it. A special token spans nothing."""
+
+    text: str
+    ids: list[int]
+    offsets: list[Span]
+
+    def within(self, spans: Sequence[Span]) -> list[bool]:
+        """For each token, whether it overlaps one of the character spans."""
+        return [any(max(start, a) < min(end, b) for a, b in spans) for start, end in self.offsets]
+
+
+class SentenceTokenizer:
+    """`<s>` in a text is plain text, and nothing is cut off."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self.backend = backend
+        if not backend.encode_special_tokens or backend.truncation or backend.padding:  # a call may have set others
+            backend.encode_special_tokens = True
+            backend.no_truncation()
+            backend.no_padding()
+
+    def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
+        """A leading space gives a word the same tokens first in a sentence as later."""
+        encodings = (self.backend.encode(" " + sentence) for sentence in sentences)
+        return [
+            Tokens(sentence, own.ids, [(max(start - 1, 0), max(end - 1, 0)) for start, end in own.offsets])
+            for sentence, own in zip(sentences, encodings, strict=True)
+        ]
+
+    def cost(self, word: str) -> int:
+        """The word's number of tokens."""
+        word = word.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
+        return len(self.backend.encode(" " + word, add_special_tokens=False))
