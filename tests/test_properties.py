@@ -57,24 +57,17 @@ def test_protected_spans_survive_and_unedited_sentences_are_untouched(bundled, t
             assert [after.count(part) for part in PROTECTED] == [before.count(part) for part in PROTECTED]
 
 
-def test_in_int8_the_verdict_does_not_depend_on_the_batch(bundled, monkeypatch):
-    monkeypatch.setattr(bundled, "int8", True)
-    for (together,), (alone,) in zip(
-        bundled.screen(PHRASES[:3]), (bundled.screen(t)[0] for t in PHRASES), strict=False
-    ):
-        assert together.scores == pytest.approx(alone.scores, abs=1e-4)
-
-
-def test_in_fp32_the_result_depends_on_neither_batch_nor_order(bundled, monkeypatch):
-    monkeypatch.setattr(bundled, "int8", False)
+@pytest.mark.parametrize("int8", [True, False])
+def test_the_result_depends_on_neither_batch_nor_order(bundled, monkeypatch, int8):
+    monkeypatch.setattr(bundled, "int8", int8)
     texts = TEXTS[::2]
-    together = bundled(texts).texts
-    assert bundled(texts[::-1], batch_size=3).texts[::-1] == together
-    assert [bundled(text).texts[0] for text in texts[5:10]] == together[5:10]
+    together, backwards = bundled(texts), bundled(texts[::-1], batch_size=3)
+    assert backwards.texts[::-1] == together.texts
+    assert backwards.confidences[::-1] == pytest.approx(together.confidences, abs=1e-4)
+    assert [bundled(text).texts[0] for text in texts[5:10]] == together.texts[5:10]
 
 
-def test_threads_and_dataset_map_give_the_same_results(bundled, monkeypatch):
-    monkeypatch.setattr(bundled, "int8", False)
+def test_threads_and_dataset_map_give_the_same_results(bundled):
     texts = TEXTS[6:14]
     expected = bundled(texts).texts
     with ThreadPoolExecutor(4) as pool:

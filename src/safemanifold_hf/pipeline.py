@@ -30,7 +30,17 @@ from .moderation.search import Search
 from .moderation.word_edits import WordEditSearch
 from .outputs import SafeManifoldOutput
 from .reports import Verdict, gravest
-from .sampling import Encoded, Noise, Projection, RandomProjection, Request, SamplingOptions, Source, StepCallback
+from .sampling import (
+    Encoded,
+    Noise,
+    Projection,
+    RandomProjection,
+    Request,
+    SamplingOptions,
+    Source,
+    StepCallback,
+    row_by_row,
+)
 from .scheduler import SafeManifoldScheduler
 from .text.edits import apply_edits
 
@@ -311,24 +321,26 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """The features f = E(x) and the latents h(f) of single sentences."""
         tokens = [self.language_model.tokenize([each])[0] if isinstance(each, str) else each for each in sentences]
         features, mask = self.language_model.encode(tokens)
-        return Source(features, self.gppnet(features, mask), mask, tokens)
+        return Source(features, self.language_model.steady(self.gppnet)(features, mask), mask, tokens)
 
     def _sample(self, source: Source, noise: Noise, held: Tensor, options: SamplingOptions) -> Tensor:
         """Reverse diffusion from pure noise. Tokens that are `held` (B, L) stay at their source latents."""
         scheduler = copy.copy(self.scheduler)  # the timesteps are this call's own
         scheduler.set_timesteps(options.num_inference_steps, device=source.latents.device)
-        held = held[..., None]
+        backbone, projection, held = self.language_model, options.projection, held[..., None]
+        if projection is not None and backbone.engines is not None:  # as `steady` does, for what runs only in fp32
+            projection = row_by_row(projection, source.mask)
         latents = start = noise.draw()
         for step, timestep in enumerate(scheduler.timesteps):
             t = timestep.expand(len(latents))
             latents = torch.where(held, scheduler.add_noise(source.latents, start, t), latents)
             given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
-            predicted = self.denoiser.guided(latents, t, *given)
+            predicted = backbone.steady(self.denoiser, "guided")(latents, t, *given)
             latents, clean = scheduler.step(
                 self.gppnet.clamp(predicted),
                 timestep,
                 latents,
-                projection=options.projection,
+                projection=projection,
                 projection_strength=options.projection_strength,
                 projection_interval=options.projection_interval,
                 variance_noise=noise.draw(),
@@ -349,7 +361,8 @@ class SafeManifoldPipeline(DiffusionPipeline):
     @_inference
     def decode(self, latents: Tensor, source: Source) -> list[str | None]:
         """The sentences D(g(z, f)), with `None` where the decoder did not finish one."""
-        features = self.reconstruction(latents, source.latents, source.features, source.mask)
+        reconstruct = self.language_model.steady(self.reconstruction)
+        features = reconstruct(latents, source.latents, source.features, source.mask)
         stays = ((latents - source.latents).norm(dim=-1) < HARM_LEVEL / 2).tolist()
         drafts = [
             [token if kept else None for token, kept in zip(tokens.ids, own, strict=False)]

@@ -1,5 +1,6 @@
 """From a backbone's torch modules to the engine's graphs, each built when it is first needed."""
 
+import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Lock
@@ -77,6 +78,9 @@ class Engines:
             return GuardEngine(_stack(model, "encoder"), Head(guard.config, _weights(guard)), fitting)
 
         return self._of(model, [guard] if gate is None else [guard, gate], build)
+
+    def in_fp64(self, model: PreTrainedModel, network: nn.Module) -> nn.Module:
+        return self._of(model, [network], lambda: nn.Module.double(copy.deepcopy(network)).eval())
 
     def _of(self, model: PreTrainedModel, parts: Sequence[nn.Module], build: Callable[[], Built]) -> Built:
         state, key = _state([model.get_output_embeddings(), *parts]), parts[0]

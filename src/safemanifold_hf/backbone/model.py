@@ -1,7 +1,7 @@
 """The frozen language model: text to features (E), and features to text (D)."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..engine.decoder import DecoderPasses, Stretch
@@ -69,6 +69,16 @@ class Backbone:
             return encoder(
                 input_ids=pad(rows, self.tokenizer.pad_token_id), attention_mask=mask
             ).last_hidden_state, mask
+
+    def steady(self, network: nn.Module, method: str = "__call__") -> Callable[..., Tensor]:
+        """A network that feeds the decoder. Beside the engine it runs in fp64, and gives the same in any batch.
+
+        In fp32 a batch changes the last digits, which int8 rounding would magnify into another rewrite.
+        """
+        if self.engines is None:
+            return getattr(network, method)
+        precise = getattr(self.engines.in_fp64(self.model, network), method)
+        return lambda *given: precise(*map(_widened, given)).float()
 
     def scorer(self, guard: Guard, gate: Gate | None = None) -> "GuardEngine | _GuardInTorch":
         """The `gate` is used only on the engine."""
@@ -145,6 +155,10 @@ class Backbone:
         decoded = Decoded(text.strip())
         decoded.log_probability = row.log_probability
         return decoded
+
+
+def _widened(value: object) -> object:
+    return value.double() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
 class _GuardInTorch:

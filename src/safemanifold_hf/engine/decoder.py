@@ -25,7 +25,10 @@ class Decoder:
     """`read` gives each layer's keys and values of the features, and `step` runs the layers on new tokens (N, F).
 
     Only attention sees rows: `grid` (B, S) has the token in each slot, and `slots` (N,) the slot of each token.
-    The cache is an input that is never copied. New tokens attend to it and to each other, and the caller adds them.
+    The caller adds the new keys and values to the cache.
+
+    Rounding magnifies last-digit differences, so attention must not notice how a batch is padded or a text is cut
+    into passes. Its sums are all matrix products, which add in order, where a softmax would add in lanes.
     """
 
     def __init__(self, stack: Stack) -> None:
@@ -48,25 +51,25 @@ class Decoder:
             joined = graph("Reshape", graph("Transpose", rows, perm=[0, 2, 1, 3]), [-1, self.stack.config["d_model"]])
             return graph("Gather", joined, slots)
 
-        def logits(queries: str, keys: str, bias: str) -> str:
-            return graph("Add", graph("FusedMatMul", queries, keys, transB=1, alpha=self.head_width**-0.5), bias)
+        def attended(queries: str, keys: str, values: str, bias: str) -> str:
+            logits = graph("Add", graph("FusedMatMul", queries, keys, transB=1, alpha=self.head_width**-0.5), bias)
+            weights = graph("Exp", graph("Sub", logits, graph("ReduceMax", logits, [-1])))
+            ones = graph("Expand", np.ones(1, "f"), graph("Concat", graph("Shape", bias, start=-1), [2], axis=0))
+            total = graph("Gather", graph("MatMul", weights, ones), [0], axis=-1)
+            return in_line(graph("Div", graph("MatMul", weights, values), total))
 
-        grid, slots, places, sizes = (
-            graph.input(name, TensorProto.INT64) for name in ("grid", "slots", "places", "sizes")
-        )
-        earlier, causal, real = map(graph.input, ("earlier", "causal", "real"))
+        grid, slots, places = (graph.input(name, TensorProto.INT64) for name in ("grid", "slots", "places"))
+        causal, real = map(graph.input, ("causal", "real"))
         hidden, new = self.stack.embedded(graph, graph.input("words"), places), []
         for number, layer in enumerate(self.stack.layers):
             cache, memory = ([graph.input(f"{kind}_{2 * number + i}") for i in (0, 1)] for kind in ("cache", "memory"))
             parts = projected(graph, hidden, within(layer, "self_attn"), "qkv")
-            queries, keys, values = map(in_rows, parts)
-            both = graph("Concat", logits(queries, cache[0], earlier), logits(queries, keys, causal), axis=-1)
-            to_cache, to_new = graph.several("Split", 2, graph("Softmax", both), sizes, axis=-1)
-            seen = graph("Add", graph("MatMul", to_cache, cache[1]), graph("MatMul", to_new, values))
-            hidden = added(graph, hidden, in_line(seen), layer, "self_attn.out_proj", "self_attn_layer_norm")
+            keys, values = (graph("Concat", cache[i], in_rows(parts[i + 1]), axis=2) for i in (0, 1))
+            seen = attended(in_rows(parts[0]), keys, values, causal)
+            hidden = added(graph, hidden, seen, layer, "self_attn.out_proj", "self_attn_layer_norm")
             (queries,) = map(in_rows, projected(graph, hidden, within(layer, "encoder_attn"), "q"))
-            seen = graph("MatMul", graph("Softmax", logits(queries, memory[0], real)), memory[1])
-            hidden = added(graph, hidden, in_line(seen), layer, "encoder_attn.out_proj", "encoder_attn_layer_norm")
+            seen = attended(queries, memory[0], memory[1], real)
+            hidden = added(graph, hidden, seen, layer, "encoder_attn.out_proj", "encoder_attn_layer_norm")
             hidden = feed_forward(graph, hidden, layer)
             new += parts[1:]
         return [hidden, *new]
@@ -93,17 +96,17 @@ class DecoderPasses:
             for place in range(each.start, len(each.ids))
         ]
         rows, slots, places, ids = np.array(tokens, np.int64).T
-        width, length = slots.max() + 1, self.cache.shape[3]
+        width = max(slots.max() + 1, 2)  # a product with one row adds in another order
         grid, starts = np.zeros((len(self.rows), width), np.int64), np.zeros(len(self.rows), np.int64)
         grid[rows, slots], starts[rows] = np.arange(len(rows)), places - slots
+        unwritten = np.arange(self.cache.shape[3]) >= starts[:, None, None, None]
+        later = np.broadcast_to(~np.tri(width, dtype=bool), (len(grid), 1, width, width))
         hidden, *new = self.decoder.step(
             words=self.decoder.stack.embeddings[ids],
             places=places,
             grid=grid,
             slots=rows * width + slots,
-            sizes=np.array([length, width], np.int64),
-            earlier=HIDDEN * (np.arange(length) >= starts[:, None, None, None]),
-            causal=HIDDEN * ~np.tri(width, dtype=bool),
+            causal=HIDDEN * np.concatenate([np.repeat(unwritten, width, 2), later], -1),
             real=HIDDEN * ~self.mask[:, None, None],
             **{f"cache_{number}": own for number, own in enumerate(self.cache)},
             **{f"memory_{number}": own for number, own in enumerate(self.memory)},

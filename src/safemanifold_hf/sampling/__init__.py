@@ -1,6 +1,6 @@
 """What the sampling loop is given: requests, their noise and settings, and projections."""
 
-from .projections import Projection, RandomProjection
+from .projections import Projection, RandomProjection, row_by_row
 from .requests import Encoded, Noise, Request, SamplingOptions, Source, StepCallback
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "SamplingOptions",
     "Source",
     "StepCallback",
+    "row_by_row",
 ]

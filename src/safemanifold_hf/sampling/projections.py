@@ -20,3 +20,15 @@ class RandomProjection:
     def __call__(self, latents: Tensor) -> Tensor:
         basis = self.basis.to(latents)
         return latents @ basis @ basis.T
+
+
+def row_by_row(project: Projection, mask: Tensor) -> Projection:
+    """Each sentence is projected alone and without its padding, so not even the last digits depend on the batch."""
+
+    def each_alone(latents: Tensor) -> Tensor:
+        projected = latents.clone()
+        for row, real in zip(projected, mask, strict=True):
+            row[real] = project(row[real][None])[0].to(row)
+        return projected
+
+    return each_alone
