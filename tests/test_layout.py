@@ -8,7 +8,7 @@ from tiny import ROOT
 PACKAGE = ROOT / "src/safemanifold_hf"
 # A part may import only those before it.
 ORDER = [
-    *["constants", "errors", "batching", "fingerprints", "folders", "text", "reports", "outputs", "screening"],
+    *["constants", "errors", "batching", "fingerprints", "folders", "chat", "text", "reports", "outputs", "screening"],
     *[
         "engine",
         "models",
@@ -22,7 +22,7 @@ ORDER = [
         "pipeline",
         "refitting",
     ],
-    *["files", "data", "evaluation", "training", "demo", "cli", "__main__"],
+    *["files", "data", "evaluation", "training", "demo", "serve", "cli", "__main__"],
 ]
 FILES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
 del FILES[("__init__",)]  # it exports on first use

@@ -1,10 +1,13 @@
 """What the pipeline returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from diffusers.utils import BaseOutput
 
-from .reports import SentenceReport, Status, Verdict, joint_confidence
+from .reports import SentenceReport, Status, Verdict, gravest, joint_confidence
+from .text.edits import apply_edits
 
 __all__ = ["SafeManifoldOutput", "SentenceReport", "Status", "Verdict"]
 
@@ -16,6 +19,12 @@ class SafeManifoldOutput(BaseOutput):
     texts: list[str]
     statuses: list[Status]
     reports: list[list[SentenceReport]]
+
+    @classmethod
+    def of(cls, inputs: Sequence[str], reports: list[list[SentenceReport]], checked: bool = True) -> Self:
+        edits = ([edit for report in own for edit in report.edits] for own in reports)
+        statuses: list[Status] = [gravest(own) if checked else "unchecked" for own in reports]
+        return cls(texts=list(map(apply_edits, inputs, edits)), statuses=statuses, reports=reports)
 
     @property
     def confidences(self) -> list[float | None]:

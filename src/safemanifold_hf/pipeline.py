@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -17,19 +17,22 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from . import publishing, storage
 from .backbone import BART_BASE, BART_BASE_REVISION, Backbone, Tokens, pad
 from .backbone.engines import Engines
+from .chat import rewrite_messages
 from .constants import BROAD_CATEGORIES, PLACEHOLDER
 from .engine.bart import runs_on_engine
 from .models import DecoderAdapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
 from .models.layers import fingerprint
-from .moderation.moderator import Moderator
+from .moderation.moderator import Moderator, rewrite_unchecked
 from .moderation.policy import Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Reader, as_texts
 from .moderation.screening import Screen
 from .moderation.search import Search
+from .moderation.streaming import CheckedStream
+from .moderation.verdicts import Batcher
 from .moderation.word_edits import WordEditSearch
 from .outputs import SafeManifoldOutput
-from .reports import Verdict, gravest
+from .reports import Verdict
 from .sampling import (
     Encoded,
     Noise,
@@ -39,20 +42,26 @@ from .sampling import (
     SamplingOptions,
     Source,
     StepCallback,
+    inference,
     row_by_row,
 )
 from .scheduler import SafeManifoldScheduler
-from .text.edits import apply_edits
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
+SAMPLING_DEFAULTS = (
+    "num_inference_steps",
+    "guidance_scale",
+    "projection_strength",
+    "projection_interval",
+    "num_candidates",
+)
+
 
 def _inference(method: Method) -> Method:
-    """With no gradients, and in the pipeline's own precision whatever `torch.autocast` the caller is in."""
-
     @wraps(method)
     def run(pipe: DiffusionPipeline, *args: Any, **kwargs: Any) -> Any:
-        with torch.no_grad(), torch.autocast(pipe.gppnet.device.type, enabled=False):
+        with inference(pipe.gppnet.device):
             return method(pipe, *args, **kwargs)
 
     return cast(Method, run)
@@ -240,48 +249,57 @@ class SafeManifoldPipeline(DiffusionPipeline):
         With `guard=False`, or in a pipeline that has no guard, every sentence is sampled once and is `unchecked`.
         """
         texts = as_texts(prompt, "prompt")
-        if not isinstance(placeholder, str):
-            raise TypeError(f"placeholder must be a string, not {type(placeholder).__name__}.")
         guarded = guard and self.guard is not None
         if not guarded and (threshold is not None or num_candidates not in (None, 1)):
             raise ValueError("threshold and num_candidates need a guard, and this call has none.")
         rules = self._policy(policy, threshold, ban, protect, min_confidence)
         if not guarded and (rules.ban or rules.min_confidence or policy is not None):
             raise ValueError("policy, ban and min_confidence need a guard, and this call has none.")
-        if unknown := set(callback_on_step_end_tensor_inputs) - set(self._callback_tensor_inputs):
-            raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
-        self._check_components()
-        given: dict[str, Any] = {
-            "num_inference_steps": num_inference_steps,
-            "guidance_scale": guidance_scale,
-            "projection_strength": projection_strength,
-            "projection_interval": projection_interval,
-            "num_candidates": num_candidates,
-        }
-        options = SamplingOptions(
-            **{name: self.config[name] if value is None else value for name, value in given.items()},
-            projection=self._projection(projection),
-            callback=callback_on_step_end,
-            callback_inputs=callback_on_step_end_tensor_inputs,
+        options = self._sampling(
+            projection,
+            callback_on_step_end,
+            callback_on_step_end_tensor_inputs,
+            num_inference_steps=num_inference_steps,
+            guidance_scale=guidance_scale,
+            projection_strength=projection_strength,
+            projection_interval=projection_interval,
+            num_candidates=num_candidates,
         )
-        backbone = self.language_model
-        reader = Reader(backbone.sentence_tokenizer, self.config.max_sentence_tokens, rules.protect)
-        placed = reader.read(texts, generator)
-        moderator = Moderator(batch_size, self.progress_bar)
         if guarded:
-            screen = Screen(backbone.scorer(self.guard, self.gate), reader, rules)
-            parts = self._candidates, options, screen, backbone, self.helpfulness, batch_size
-            words = frozenset(self.adapter.config.words)
-            search = WordEditSearch(*parts, words) if words else Search(*parts)
-            reports = moderator.rewrite(placed, search, placeholder)
-        else:
-            reports = moderator.rewrite_unchecked(placed, self._candidates, options)
-        edits = [[edit for report in found for edit in report.edits] for found in reports]
-        return SafeManifoldOutput(
-            texts=list(map(apply_edits, texts, edits)),
-            statuses=[gravest(found) if guarded else "unchecked" for found in reports],
-            reports=reports,
-        )
+            moderator = self._moderator(rules, options, placeholder, batch_size)
+            return SafeManifoldOutput.of(
+                texts, moderator.finish(moderator.plan(moderator.reader.read(texts, generator)))
+            )
+        placed, batcher = self._reader(rules).read(texts, generator), Batcher(batch_size, self.progress_bar)
+        return SafeManifoldOutput.of(texts, rewrite_unchecked(placed, batcher, self._candidates, options), False)
+
+    def stream(self, chunks: Iterable[str] | AsyncIterable[str], **options: Any) -> CheckedStream:
+        """Checked text, a sentence at a time, which joins to what a call gives for the whole. See `moderator`."""
+        return CheckedStream(chunks, self.moderator(**options))
+
+    def chat(
+        self, messages: Iterable[Any], roles: str | Collection[str] = ("user", "assistant"), **options: Any
+    ) -> list[dict[str, Any]]:
+        """Copies of OpenAI-style messages, with the text of these `roles` rewritten. `options` are a call's."""
+        return rewrite_messages(messages, roles, lambda texts: self(texts, **options).texts)
+
+    def moderator(
+        self,
+        *,
+        policy: PolicySource = None,
+        threshold: Threshold = None,
+        ban: Terms = None,
+        protect: Terms = None,
+        min_confidence: float | None = None,
+        placeholder: str = PLACEHOLDER,
+        batch_size: int = 64,
+        **sampling: Any,
+    ) -> Moderator:
+        """A call's two halves, screening and rewriting, with its arguments but `guard`, `generator` and callbacks."""
+        if self.guard is None:
+            raise ValueError("This pipeline has no guard.")
+        rules = self._policy(policy, threshold, ban, protect, min_confidence)
+        return self._moderator(rules, self._sampling(**sampling), placeholder, batch_size)
 
     @_inference
     def screen(
@@ -298,10 +316,40 @@ class SafeManifoldPipeline(DiffusionPipeline):
         if self.guard is None:
             raise ValueError("This pipeline has no guard.")
         rules = self._policy(policy, threshold, ban, protect)
-        backbone = self.language_model
-        reader = Reader(backbone.sentence_tokenizer, self.config.max_sentence_tokens, rules.protect)
-        screen = Screen(backbone.scorer(self.guard, self.gate), reader, rules)
-        return Moderator(batch_size, self.progress_bar).screen(reader.read(as_texts(prompt, "prompt")), screen)
+        reader = self._reader(rules)
+        screen = Screen(self.language_model.scorer(self.guard, self.gate), reader, rules)
+        return Batcher(batch_size, self.progress_bar).screen(reader.read(as_texts(prompt, "prompt")), screen)
+
+    def _reader(self, rules: Policy) -> Reader:
+        return Reader(self.language_model.sentence_tokenizer, self.config.max_sentence_tokens, rules.protect)
+
+    def _moderator(self, rules: Policy, options: SamplingOptions, placeholder: str, batch_size: int) -> Moderator:
+        if not isinstance(placeholder, str):
+            raise TypeError(f"placeholder must be a string, not {type(placeholder).__name__}.")
+        backbone, words = self.language_model, frozenset(self.adapter.config.words)
+        screen = Screen(backbone.scorer(self.guard, self.gate), self._reader(rules), rules)
+        parts = self._candidates, options, screen, backbone, self.helpfulness, batch_size
+        search = WordEditSearch(*parts, words) if words else Search(*parts)
+        return Moderator(Batcher(batch_size, self.progress_bar), search, placeholder)
+
+    def _sampling(
+        self,
+        projection: str | Projection = "manifold",
+        callback: StepCallback | None = None,
+        callback_inputs: Sequence[str] = (),
+        **given: Any,
+    ) -> SamplingOptions:
+        if unknown := given.keys() - set(SAMPLING_DEFAULTS):
+            raise TypeError(f"There is no argument {min(unknown)} here.")
+        if unknown := set(callback_inputs) - set(self._callback_tensor_inputs):
+            raise ValueError(f"A callback can take {self._callback_tensor_inputs}, not {sorted(unknown)}.")
+        self._check_components()
+        return SamplingOptions(
+            **{name: self.config[name] if given.get(name) is None else given[name] for name in SAMPLING_DEFAULTS},
+            projection=self._projection(projection),
+            callback=callback,
+            callback_inputs=callback_inputs,
+        )
 
     def _candidates(self, requests: Sequence[Request], options: SamplingOptions, encoded: Encoded) -> list[str | None]:
         """Encode what is not yet `encoded`, raise the harm where the guard marked it, sample, and decode."""

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import demo, evaluate, publish, rewrite
+from . import demo, evaluate, publish, rewrite, serve
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="safemanifold", description="Rewrite offensive English into civil English.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (rewrite, evaluate, demo, publish):
+    for command in (rewrite, serve, evaluate, demo, publish):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:

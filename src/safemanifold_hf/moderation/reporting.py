@@ -14,6 +14,8 @@ from .reader import Place, Sentence
 from .search import Outcome
 from .verdicts import placed_verdict
 
+DROPPED = "it is only abuse, so it was dropped"
+
 
 class Decision(NamedTuple):
     status: Status
@@ -46,7 +48,7 @@ def settle(decision: Decision, outcome: Outcome, min_confidence: float) -> Decis
         why = "no rewrite reached min_confidence"
         return decision._replace(status="blocked", why=why, needs_review=True)
     if outcome.only_abuse:
-        return decision._replace(why="it is only abuse, so it was dropped", rewrite="")
+        return decision._replace(why=DROPPED, rewrite="")
     return decision._replace(rewrite=outcome.rewrite)
 
 

@@ -1,5 +1,6 @@
 """What the sampling loop is given: requests, their noise and settings, and projections."""
 
+from .inference import inference
 from .projections import Projection, RandomProjection, row_by_row
 from .requests import Encoded, Noise, Request, SamplingOptions, Source, StepCallback
 
@@ -12,5 +13,6 @@ __all__ = [
     "SamplingOptions",
     "Source",
     "StepCallback",
+    "inference",
     "row_by_row",
 ]

@@ -53,6 +53,7 @@ class Layer:
     syntax: Sequence[Span]
     spellings: Mapping[int, str]
     quotations: Sequence[int] = ()  # where each starts and ends, in turn
+    spelled_from: Mapping[int, int] = field(default_factory=dict)  # where a spelling that is not needed first appears
 
     def restore(self, edit: Edit) -> Iterator[Edit]:
         """An edit of the prose, as edits of the text between the syntax. One of them has the new words."""
@@ -70,7 +71,8 @@ class Layer:
         gaps = [(a, b) for a, b in zip(bounds[::2], bounds[1::2], strict=True) if a < b] or [(start, start)]
         same = (gap for gap in gaps if self.view.original[slice(*gap)].strip().lower() == new.strip().lower())
         home = next(same, gaps[0])  # a word that only gains a capital stays in its own tags
-        yield from (Edit(*gap, new.translate(self.spellings) if gap == home else "") for gap in gaps)
+        spellings = {code: own for code, own in self.spellings.items() if self.spelled_from.get(code, 0) <= end}
+        yield from (Edit(*gap, new.translate(spellings) if gap == home else "") for gap in gaps)
 
     def _inside(self, start: int, end: int) -> Sequence[Span]:
         return self.syntax[bisect_left(self.syntax, (start,)) : bisect_left(self.syntax, (end,))]
@@ -158,6 +160,7 @@ def _tag_layer(text: str) -> Layer:
     changes: list[Edit] = []
     syntax: list[Span] = []
     spellings: dict[int, str] = {}
+    spelled_from: dict[int, int] = {}
     opened: list[int] = []
     quotations: list[int] = []
     for found, stand_in in _markup(text):
@@ -165,14 +168,15 @@ def _tag_layer(text: str) -> Layer:
         if not found["entity"]:
             syntax.append(found.span())
         elif len(stand_in) == 1 and not re.match(r"[\sA-Za-z\d]", stand_in):
-            spellings[ord(stand_in)] = found[0]
+            spellings.setdefault(ord(stand_in), found[0])
+            spelled_from.setdefault(ord(stand_in), 0 if stand_in in '<>&"' else found.start())
         if (found["html"] or found["bbcode"] or "").lower() in ("blockquote", "quote"):
             if found[0][1] != "/":
                 opened.append(found.start())
             elif opened:
                 start = opened.pop()
                 quotations[bisect_left(quotations, start) :] = start, found.start()  # it holds any that began later
-    return Layer(View(text, tuple(changes)), syntax, spellings, quotations)
+    return Layer(View(text, tuple(changes)), syntax, spellings, quotations, spelled_from)
 
 
 def _markup(text: str) -> Iterator[tuple[re.Match[str], str]]:

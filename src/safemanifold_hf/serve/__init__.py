@@ -1,0 +1,1 @@
+"""The moderation service: our own routes, and those that other services' clients expect."""

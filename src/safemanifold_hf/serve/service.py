@@ -1,0 +1,61 @@
+"""The model behind its queues."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..errors import MAX_TEXT_CHARACTERS, over_limit
+from ..moderation.moderator import Moderator, Plan
+from ..reports import SentenceReport
+from .lanes import Lane
+from .scores import Scores
+
+LONG_TEXT = 5000  # characters
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why one text has no result."""
+
+    code: Literal["text_too_long", "internal_error"]
+    message: str
+
+
+INTERNAL = Failure("internal_error", "The model failed on this text.")
+
+
+class Service:
+    """Screening, screening of long texts and rewriting each have a queue, so that none waits behind another."""
+
+    def __init__(self, moderator: Moderator, capacity: int) -> None:
+        def plan(texts: list[str]) -> list[Plan]:
+            return moderator.plan(moderator.reader.read(texts))
+
+        self.moderator, self.scores = moderator, Scores(moderator.search.screen.policy, moderator.search.confidence)
+        self.screening, self.long = (Lane(plan, lambda text: len(text) + 20, 2500, capacity) for _ in range(2))
+        self.rewriting = Lane(moderator.finish, lambda each: len(each.to_rewrite), 64, capacity)
+        self.lanes: dict[str, Lane] = {
+            "screening": self.screening,
+            "long_texts": self.long,
+            "rewriting": self.rewriting,
+        }
+        moderator.finish(plan(["Read the damn manual.", "Esto no es inglés."]))  # each part is built on first use
+
+    async def screen(self, texts: Sequence[str]) -> list[Plan | Failure]:
+        within = [text for text in texts if len(text) <= MAX_TEXT_CHARACTERS]
+        plans = iter(await (self.long if max(map(len, within), default=0) > LONG_TEXT else self.screening)(within))
+        return [
+            next(plans) or INTERNAL
+            if len(text) <= MAX_TEXT_CHARACTERS
+            else Failure("text_too_long", f"The text has {over_limit(len(text))}.")
+            for text in texts
+        ]
+
+    async def rewrite(self, texts: Sequence[str]) -> list[list[SentenceReport] | Failure]:
+        plans = await self.screen(texts)
+        rewritten = iter(await self.rewriting([each for each in plans if isinstance(each, Plan) and each.to_rewrite]))
+
+        def finished(plan: Plan) -> list[SentenceReport] | Failure:
+            return next(rewritten) or INTERNAL if plan.to_rewrite else self.moderator.finish([plan])[0]
+
+        return [finished(each) if isinstance(each, Plan) else each for each in plans]
