@@ -1,4 +1,4 @@
-"""Fill the tables of the README, the results page and the model card from `docs/results/*.json`.
+"""Fill the tables of the manual and the model card from `docs/results/*.json`.
 
 A page asks for one with `<!-- table FILE | TITLE -->`, a line before it and `<!-- end -->` after it. Two more fields
 can list the columns and the rows to show, with `;` between names; such a table has no intervals.
@@ -16,7 +16,15 @@ from safemanifold_hf.evaluation.report import Table
 
 ROOT = Path(__file__).parents[1]
 CARD = "model_card/README.md"
-PAGES = ("README.md", "docs/results.md", CARD)
+PAGES = (
+    "README.md",
+    "docs/results.md",
+    "docs/performance.md",
+    "docs/service.md",
+    "docs/corpora.md",
+    "docs/review.md",
+    CARD,
+)
 DATA_SETS = {
     "paradetox": ("s-nlp/paradetox", "ParaDetox, 400 held-out sources"),
     "multilingual": ("textdetox/multilingual_paradetox", "Multilingual ParaDetox, English"),
@@ -45,7 +53,11 @@ def markdown(file: str, title: str, columns: str = "", rows: str = "") -> str:
         for name in (rows.split("; ") if rows else table["rows"])
     }
     intervals = [] if columns else table["intervals"]
-    return Table(title, chosen, "", table["label"], table["signed"], intervals).markdown().partition("\n\n")[2]
+    return (
+        Table(title, chosen, "", table["label"], table["signed"], intervals, table.get("digits"))
+        .markdown()
+        .partition("\n\n")[2]
+    )
 
 
 def filled(page: str) -> str:

@@ -9,20 +9,9 @@ PACKAGE = ROOT / "src/safemanifold_hf"
 # A part may import only those before it.
 ORDER = [
     *["constants", "errors", "batching", "fingerprints", "folders", "chat", "text", "reports", "outputs", "screening"],
-    *[
-        "engine",
-        "models",
-        "backbone",
-        "sampling",
-        "scheduler",
-        "moderation",
-        "screener",
-        "storage",
-        "publishing",
-        "pipeline",
-        "refitting",
-    ],
-    *["files", "data", "evaluation", "training", "demo", "serve", "cli", "__main__"],
+    *["engine", "models", "backbone", "sampling", "scheduler", "moderation", "files", "learning", "storage"],
+    *["publishing", "pipeline", "screener", "refitting"],
+    *["data", "evaluation", "training", "demo", "serve", "integrations", "cli", "__main__"],
 ]
 FILES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
 del FILES[("__init__",)]  # it exports on first use

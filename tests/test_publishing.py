@@ -15,7 +15,7 @@ from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
 from safemanifold_hf.cli import main
-from safemanifold_hf.publishing import model_card
+from safemanifold_hf.publishing import model_card, space_requirements
 from safemanifold_hf.refitting import fit_manifold
 
 TEXT, TOKEN = "Feed the damn cat.", "hf_test"
@@ -75,8 +75,22 @@ def test_the_command_pushes_a_space_that_holds_the_package_and_the_model(hub, sa
 def test_the_space_requires_what_the_package_does():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = {*project["dependencies"], *project["optional-dependencies"]["demo"]}
-    listed = set((ROOT / "spaces_demo/requirements.txt").read_text().split())
-    assert all(name.startswith(("torch", "datasets")) for name in wanted ^ listed)
+    cpu, gpu, zero = (set(space_requirements(each).splitlines()) for each in (None, "t4-small", "zero-a10g"))
+    assert all(name.startswith(("torch", "datasets")) for name in wanted ^ gpu)
+    assert cpu - gpu == {"torch==2.13.0+cpu", "--extra-index-url https://download.pytorch.org/whl/cpu"}
+    assert zero - gpu == {"spaces"}
+
+
+def test_a_space_gets_its_hardware_and_a_demand_for_payment_is_explained(hub, saved, monkeypatch, capsys):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    command, hub.free_hardware = ["push", "org/demo", "--space", "--model", str(saved)], ["zero-a10g", "cpu-upgrade"]
+    for more, message in [([], "Try --hardware zero-a10g"), (["--hardware", "abacus"], "no hardware 'abacus'")]:
+        assert main([*command, *more]) == 2
+        assert message in capsys.readouterr().err
+    for hardware in hub.free_hardware:
+        assert main([*command, "--hardware", hardware]) == 0
+        requirements = list(hub.commits["org/demo"].values())[-1]["requirements.txt"].decode()
+        assert (hub.hardware, requirements) == (hardware, space_requirements(hardware))
 
 
 def test_an_export_needs_nothing_else_and_overwrites_nothing(tmp_path, capsys):

@@ -18,3 +18,17 @@ def batches(items: Iterable[Item], length: Callable[[Item], int], size: int) -> 
         batch.append(item)
     if batch:
         yield batch
+
+
+def chunks(items: Iterable[Item], length: Callable[[Item], int], count: int, budget: int) -> Iterator[list[Item]]:
+    """In order: `count` items at a time, or fewer once their lengths are over the `budget`."""
+    chunk: list[Item] = []
+    total = 0
+    for item in items:
+        chunk.append(item)
+        total += length(item)
+        if len(chunk) >= count or total > budget:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk

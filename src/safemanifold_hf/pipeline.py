@@ -20,9 +20,13 @@ from .backbone.engines import Engines
 from .chat import rewrite_messages
 from .constants import BROAD_CATEGORIES, PLACEHOLDER
 from .engine.bart import runs_on_engine
+from .learning.corrections import Corrections, read_corrections
+from .learning.run import learn
+from .learning.summary import Learned
 from .models import DecoderAdapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .models.gppnet import HARM_LEVEL
 from .models.layers import fingerprint
+from .moderation.confidence import Confidence
 from .moderation.moderator import Moderator, rewrite_unchecked
 from .moderation.policy import Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Reader, as_texts
@@ -283,6 +287,11 @@ class SafeManifoldPipeline(DiffusionPipeline):
         """Copies of OpenAI-style messages, with the text of these `roles` rewritten. `options` are a call's."""
         return rewrite_messages(messages, roles, lambda texts: self(texts, **options).texts)
 
+    def learn(self, corrections: Corrections) -> Learned:
+        """Adapt this pipeline to a file or rows of `text`, `action` and `rewrite`. The result prints what changed."""
+        with torch.inference_mode(False), torch.autocast(self.device.type, enabled=False):
+            return learn(self, read_corrections(corrections))
+
     def moderator(
         self,
         *,
@@ -319,6 +328,15 @@ class SafeManifoldPipeline(DiffusionPipeline):
         reader = self._reader(rules)
         screen = Screen(self.language_model.scorer(self.guard, self.gate), reader, rules)
         return Batcher(batch_size, self.progress_bar).screen(reader.read(as_texts(prompt, "prompt")), screen)
+
+    def rules(self, *, batch_size: int = 0, **given: Any) -> tuple[Policy, Confidence]:
+        """What is needed to interpret the verdicts that `screen` gives with these arguments."""
+        policy = self._policy(*map(given.get, ("policy", "threshold", "ban", "protect")))
+        return policy, Confidence.of(None if self.helpfulness is None else self.helpfulness.config)
+
+    @property
+    def categories(self) -> list[str]:
+        return list(self.config.harm_categories)
 
     def _reader(self, rules: Policy) -> Reader:
         return Reader(self.language_model.sentence_tokenizer, self.config.max_sentence_tokens, rules.protect)

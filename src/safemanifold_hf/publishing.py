@@ -6,15 +6,22 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from diffusers import DiffusionPipeline
-from huggingface_hub import CommitInfo, HfApi, ModelCard, ModelCardData
+from huggingface_hub import CommitInfo, HfApi, ModelCard, ModelCardData, SpaceHardware
+from huggingface_hub.errors import HfHubHTTPError
 
 from . import storage
 
 PACKAGE = Path(__file__).parent
 EXAMPLE_ID = "org/name"
+PAYMENT = (
+    "The Hub asks for payment (402) for a Gradio Space on {hardware}, and nothing was uploaded. "
+    "A free account may not get that hardware. Try --hardware zero-a10g (ZeroGPU), take a paid plan, "
+    "or run the page yourself with `safemanifold demo`. The Hub said: {said}"
+)
 OWN_CARD = """---
 {metadata}
 ---
@@ -62,10 +69,28 @@ def write_model(pipe: DiffusionPipeline, folder: Path, repo_id: str, include_bac
     model_card(pipe, repo_id).save(folder / "README.md")
 
 
-def write_space(pipe: DiffusionPipeline, folder: Path) -> None:
+def space_requirements(hardware: str | None) -> str:
+    """The file in the checkout is for a CPU, where PyPI's torch would bring gigabytes of CUDA libraries."""
+    lines = _shipped("spaces_demo/requirements.txt").read_text(encoding="utf-8").splitlines()
+    if hardware and not hardware.startswith("cpu"):
+        lines = [line.removesuffix("+cpu") for line in lines if not line.startswith("--extra-index-url")]
+    return "\n".join([*lines, *["spaces"] * (hardware == SpaceHardware.ZERO_A10G), ""])
+
+
+def check_hardware(hardware: str | None, space: bool) -> None:
+    if hardware is not None and not space:
+        raise ValueError("Only a Space has hardware.")
+    if hardware not in (None, *SpaceHardware):
+        raise ValueError(
+            f"There is no hardware {hardware!r}. There are: {', '.join(each.value for each in SpaceHardware)}."
+        )
+
+
+def write_space(pipe: DiffusionPipeline, folder: Path, hardware: str | None = None) -> None:
     """The page with a copy of this package, whose bundled model is `pipe`."""
     leave_out = shutil.ignore_patterns("__pycache__", "pretrained", "shipped", "data", "training", "evaluation")
     shutil.copytree(_shipped("spaces_demo"), folder, ignore=leave_out, dirs_exist_ok=True)
+    (folder / "requirements.txt").write_text(space_requirements(hardware), encoding="utf-8")
     shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=leave_out)
     write_model(pipe, folder / PACKAGE.name / storage.BUNDLED.name, EXAMPLE_ID)
 
@@ -95,14 +120,23 @@ def push(
     commit_message: str | None = None,
     create_pr: bool = False,
     include_backbone: bool = False,
+    hardware: str | None = None,
 ) -> CommitInfo:
     """Create the repository if need be, and upload the model or the Space."""
+    check_hardware(hardware, space)
     api, repo_type = HfApi(token=token), "space" if space else "model"
-    sdk = "gradio" if space else None
-    repo_id = api.create_repo(repo_id, private=private, repo_type=repo_type, space_sdk=sdk, exist_ok=True).repo_id
+    options: dict[str, Any] = {"space_sdk": "gradio", "space_hardware": hardware} if space else {}
+    try:
+        repo_id = api.create_repo(repo_id, private=private, repo_type=repo_type, exist_ok=True, **options).repo_id
+        if hardware and api.get_space_runtime(repo_id).requested_hardware != hardware:  # the Space was there already
+            api.request_space_hardware(repo_id, SpaceHardware(hardware))
+    except HfHubHTTPError as error:
+        if space and error.response.status_code == 402:
+            raise OSError(PAYMENT.format(hardware=hardware or "the default CPU", said=error.server_message)) from error
+        raise
     with TemporaryDirectory() as scratch:
         if space:
-            write_space(pipe, Path(scratch))
+            write_space(pipe, Path(scratch), hardware)
         else:
             write_model(pipe, Path(scratch), repo_id, include_backbone)
         return api.upload_folder(

@@ -1,6 +1,8 @@
 """The page's server, through gradio_client."""
 
 import logging
+import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,14 +10,9 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from safemanifold_hf.demo.page import launch
-
-
-@pytest.fixture(scope="module")
-def page(bundled):
-    page = launch(bundled, server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
-    yield page
-    page.close()
+from safemanifold_hf.demo.method import EXAMPLE
+from safemanifold_hf.demo.page import build_page
+from safemanifold_hf.demo.rewriting import EXAMPLES
 
 
 @pytest.fixture
@@ -59,16 +56,47 @@ def test_a_file_comes_back_with_its_rewrites(client, tmp_path):
 
 
 def test_a_visitors_text_never_reaches_html(page):
-    result, edits, status, confidence, _, chart = handler(page, "update")("Read the damn manual.\n<img src=x>", 60)
-    assert (result, status) == ("Read the manual.\n<img src=x>", "rewritten")
+    result, edits, status, confidence, _, chart, _ = handler(page, "update")("Read the damn manual.\n<img src=x>", 3)
+    assert (result, status) == ("Read the manual.\n<img src=x>", "Rewritten")
     assert 50 < int(confidence.partition("%")[0]) < 100
-    assert (" damn", "removed") in edits
-    assert "<img" not in chart
+    assert "<del> damn</del>" in edits
+    assert "<img" not in edits + chart
 
 
-def test_the_method_tab_plots_a_real_run(page):
-    words, figure, projected, *_ = handler(page, "show")("Read the damn $x_$ manual.")
-    assert max(words, key=lambda word: word[1] or 0)[0].startswith("damn")
-    figure.draw_without_rendering()
+def test_reasons_stay_true_at_every_strictness(page):
+    update = handler(page, "update")
+    for level in (1, 5):
+        assert update(EXAMPLES["Harmless"], level)[4] == "No harm found."
+        assert "a threat" in update("I will hunt you down and hurt you.", level)[4]
+    assert "code is not checked" in update("```\nprint(1)\n```", 3)[4]
+
+
+def test_every_example_is_rewritten_and_none_is_removed(page):
+    statuses = {name: handler(page, "update")(text, 3)[2] for name, text in EXAMPLES.items()}
+    assert statuses == dict.fromkeys(EXAMPLES, "Rewritten") | {"Harmless": "Left as it is"}
+
+
+def test_the_method_tab_plots_a_real_run_and_logs_no_character(page, recwarn):
+    choice, _, words, figure, projected, *_ = handler(page, "show")(
+        "Hi. Read the damn $x_$ manual.", "Read the damn $x_$ manual."
+    )
+    assert len(choice.choices) == 2
+    assert max(re.findall(r'/ ([\d.]+)\)">(\S+)', words))[1] == "damn"
     assert len(set(figure.axes[0].lines[0].get_ydata().tolist())) == 12
     assert "damn" not in projected
+    for drawn in (figure, handler(page, "show")("你好😀")[3]):
+        drawn.draw_without_rendering()
+    assert not [each for each in recwarn if "Glyph" in str(each.message)]
+    assert len(set(handler(page, "show")(EXAMPLE)[4:])) == 3
+
+
+def test_what_runs_the_model_can_be_sent_to_another_process(bundled):
+    def on_gpu(function):
+        return lambda *given: (
+            calls.append(function) or pickle.loads(pickle.dumps(function(*pickle.loads(pickle.dumps(given)))))
+        )
+
+    calls = []
+    page = build_page(bundled, on_gpu)
+    assert handler(page, "update")("Read the damn manual.", 3)[0] == handler(page, "show")("Read the damn manual.")[4]
+    assert len(calls) == 2

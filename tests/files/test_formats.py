@@ -108,7 +108,7 @@ def test_unquoted_commas_in_one_column_and_quotes_in_tabbed_text_are_text(conver
         ("in.csv", b"comment\na\n", "in.csv", "never overwritten"),
         ("in.csv", b"comment\na\n", "absent/out.csv", "folder that exists"),
         ("in.csv", b"comment\na\n", "out.docx", "the file types are"),
-        ("in.csv", b"comment\n" + b"a" * 40_000, "out.xlsx", "Row 1 does not fit a workbook"),
+        ("in.csv", b"", "out.csv", "in.csv is empty"),
         ("in.xlsx", b"comment\na\n", "out.csv", "not an Excel workbook"),
         ("in.parquet", b"comment\na\n", "out.csv", "not a Parquet file"),
     ],

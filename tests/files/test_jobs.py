@@ -11,21 +11,22 @@ from tiny import launch_two_ranks
 
 from safemanifold_hf.cli import main
 from safemanifold_hf.files import table
-from safemanifold_hf.files.results import CellRewriter, Result
+from safemanifold_hf.files.results import Result
+from safemanifold_hf.files.workers import CellRewriter
 
 # With FAIL set, rank 1 is killed at its second chunk. The ranks share a pipe, so each message is one write.
 PROGRAM = """
 import os, signal, sys
 from safemanifold_hf.cli import main
-from safemanifold_hf.files import results, table
-table.CHUNK_ROWS, rewrite, calls = 4, results.CellRewriter.__call__, []
+from safemanifold_hf.files import table, workers
+table.CHUNK_ROWS, rewrite, calls = 4, workers.CellRewriter.__call__, []
 def fragile(self, cells):
     calls.append(cells)
     os.write(1, "rank {RANK} of {WORLD_SIZE};".format_map(os.environ).encode())
     if os.environ["FAIL"] and os.environ["RANK"] == "1" and len(calls) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
     return rewrite(self, cells)
-results.CellRewriter.__call__ = fragile
+workers.CellRewriter.__call__ = fragile
 sys.exit(main())
 """
 

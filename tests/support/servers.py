@@ -46,16 +46,22 @@ class Hub:
     """`commits` has each repository's commits, as dictionaries of files. `created` has the requests to make one."""
 
     def __init__(self):
-        self.commits, self.created = {}, []
+        self.commits, self.created, self.hardware, self.free_hardware = {}, [], None, None
 
     def __call__(self, path, body):
         if path == "/api/validate-yaml":
             return 200, {}, {}
         if path == "/api/repos/create":
             self.created.append(request := json.loads(body))
+            if self.free_hardware and request.get("hardware") not in self.free_hardware:
+                return 402, {"error": "Subscribe to PRO"}, {}
+            self.hardware = self.hardware or request.get("hardware")
             name = f"{request['organization']}/{request['name']}"
             self.commits.setdefault(name, {})
             return 200, {"url": f"{constants.ENDPOINT}/{'spaces/' * (request.get('type') == 'space')}{name}"}, {}
+        if path.endswith(("/runtime", "/hardware")):
+            self.hardware = json.loads(body)["flavor"] if body else self.hardware
+            return 200, {"stage": "BUILDING", "hardware": {"current": None, "requested": self.hardware}}, {}
         route = re.fullmatch(r"(?:/api/\w+)?/([^/]+/[^/]+)(?:/(\w+)/(\w+)(?:/(.*))?)?", path)
         repository, verb, revision, name = route.groups() if route else [None] * 4
         if repository not in self.commits:

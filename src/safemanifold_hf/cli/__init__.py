@@ -6,14 +6,15 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import demo, evaluate, publish, rewrite, serve
+from . import demo, evaluate, learn, publish, rewrite, screen, serve
+from .terminal import shown
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="safemanifold", description="Rewrite offensive English into civil English.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (rewrite, serve, evaluate, demo, publish):
+    for command in (rewrite, screen, serve, learn, evaluate, demo, publish):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:
@@ -24,5 +25,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (OSError, ValueError, FloatingPointError) as error:
-        print(f"safemanifold: error: {error}", file=sys.stderr)
+        print(shown(f"safemanifold: error: {error}"), file=sys.stderr)
         return 2

@@ -20,15 +20,21 @@ def add_model_arguments(parser: argparse.ArgumentParser, runs: bool = True) -> N
             "--precision",
             choices=["auto", "int8", *DTYPES],
             default="auto",
-            help="auto is fp32, with the large layers in int8 on a CPU that is fast at it",
+            help="auto is int8 on a CPU, and otherwise fp32",
         )
     else:
         parser.set_defaults(device="cpu", precision="fp32")
 
 
+def quieten() -> None:
+    from huggingface_hub.utils import disable_progress_bars
+
+    if not sys.stderr.isatty():
+        disable_progress_bars()
+
+
 def load_pipeline(args: argparse.Namespace) -> "SafeManifoldPipeline":
     import torch
-    from huggingface_hub.utils import disable_progress_bars
     from transformers.utils.logging import disable_progress_bar
 
     from ..pipeline import SafeManifoldPipeline
@@ -41,7 +47,7 @@ def load_pipeline(args: argparse.Namespace) -> "SafeManifoldPipeline":
         raise ValueError("--precision int8 is for the CPU. Use fp16 or bf16 on another device.")
     if not sys.stderr.isatty():
         disable_progress_bar()
-        disable_progress_bars()
+    quieten()
     options = {"manifold": args.manifold} if args.manifold else {}
     dtype = getattr(torch, DTYPES[args.precision]) if args.precision in DTYPES else None
     int8 = True if args.precision == "int8" else None

@@ -6,7 +6,8 @@ from pathlib import Path
 from datasets import Dataset
 
 from ..files.reading import open_table
-from ..files.table import as_text, fold
+from ..files.table import fold
+from ..files.values import as_text
 
 
 def read_columns(
@@ -18,7 +19,7 @@ def read_columns(
     """
     table = open_table(source, columns, split=split)
     present = [*columns, *(name for name in optional if fold(name) in map(fold, table.columns))]
-    places, rows = {name: table.find(name) for name in present}, list(table.rows())
+    places, rows = {name: table.find(name) for name in present}, list(table.whole_rows())
     for name, place in places.items():
         if any(isinstance(row.values[place], list | dict) for row in rows):
             raise ValueError(f"{source} has a list or an object in {name!r}. Put one text in each cell.")

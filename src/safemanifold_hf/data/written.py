@@ -22,7 +22,7 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
         table = open_table(file, ["text"])
         if table.columns and not {"category", "kind", "dialect"} & set(map(fold, table.columns)):
             table.find("category")  # or every row would silently count as harmless
-        for number, row in enumerate(table.rows(), 1):
+        for number, row in enumerate(table.whole_rows(), 1):
             cells = {fold(name): value for name, value in zip(table.columns, row.values, strict=True) if value}
             rows.append(_checked(cells, f"{file}, row {number},"))
     return rows

@@ -16,9 +16,13 @@ def refusal(message: object) -> gr.Error:
     return gr.Error(html.escape(str(message)), print_exception=False)
 
 
+def too_long(text: str) -> str:
+    return f"That is {len(text):,} characters, and this page takes {MAX_CHARACTERS:,}."
+
+
 def checked(text: object) -> str:
     if not isinstance(text, str):
         raise refusal("The text must be a string.")
     if len(text) > MAX_CHARACTERS:
-        raise refusal(f"That is {len(text):,} characters, and this page takes {MAX_CHARACTERS:,}.")
+        raise refusal(too_long(text))
     return text

@@ -1,5 +1,6 @@
 """The tab that shows the method at work on one sentence."""
 
+import html
 from typing import Any
 
 import gradio as gr
@@ -8,15 +9,25 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from ..models.gppnet import HARM_LEVEL
-from ..moderation.reader import Reader
+from ..moderation.reader import Reader, Sentence
 from ..pipeline import SafeManifoldPipeline
 from ..sampling import Source
 from ..text.words import WORD_OR_MARK
-from .limits import checked, refusal
+from .limits import MAX_CHARACTERS
+from .model import Model
 
 STEPS = 12
-INK = "#8590a2"  # readable on the light page and on the dark one
-PROJECTIONS = {"manifold": "Onto the safe manifold", "random": "Onto a random subspace", "none": "No projection"}
+INK = "#334155"  # on white, in both themes
+MAX_CHOICES = 12
+EXAMPLE = "That buffoon has closed the only road into town."
+PROJECTIONS = {
+    "manifold": ("Onto the safe manifold", "The method: each latent is pulled towards those of safe text."),
+    "random": ("Onto a random subspace", "A control: it throws away as much, without regard to what is safe."),
+    "none": ("No projection", "The denoiser alone, which knows only the harm that it has seen rewritten."),
+}
+COMPARISON = """### 3. What the projection changes
+One sample each, from the same noise, and the guard checks none of them. For everyday swearing they are usually the
+same, because the denoiser has learned it. They differ in the sentence that this tab starts with."""
 INTRODUCTION = """Each word gets a **latent**, a short vector that says what becomes of it. Those of safe text lie
 on a thin surface, the **manifold**. A rewrite starts as noise, is denoised step by step, and is pulled back onto that
 surface at each step. A frozen BART then reads the latents as a sentence."""
@@ -25,13 +36,14 @@ DISTANCES = """The distance is how far the projection would move the word's late
 its cross is where it stood, and its star is what the rewrite put in its place."""
 
 
-def word_distances(source: Source, distances: Tensor) -> list[tuple[str, float | None]]:
-    """Each word with the distance of its farthest token, then that as a shade from 0 to 1."""
+def word_distances(source: Source, distances: Tensor) -> str:
+    """Each word with the distance of its farthest token, shaded by it."""
     tokens, words = source.tokens[0], []
     for word in WORD_OR_MARK.finditer(tokens.text):
         distance = distances[torch.tensor(tokens.within([word.span()]))].max().item()
-        words += [(f"{word.group()} {distance:.1f}", min(distance / HARM_LEVEL, 1.0) ** 2), (" ", None)]
-    return words
+        shade = f"background: rgb(239 68 68 / {0.4 * min(distance / HARM_LEVEL, 1.0) ** 2:.2f})"
+        words.append(f'<span style="{shade}">{html.escape(word.group())} <small>{distance:.1f}</small></span>')
+    return f'<p class="distances">{" ".join(words)}</p>'
 
 
 def trajectory(pipe: SafeManifoldPipeline, sentence: str) -> Tensor:
@@ -55,14 +67,15 @@ def plot(pipe: SafeManifoldPipeline, word: str, source: Tensor, path: Tensor) ->
     def flat(latents: Tensor) -> tuple[Tensor, Tensor]:
         return latents.float().cpu() @ main, latents.float().cpu()[..., harm]
 
-    figure = Figure(figsize=(6.4, 4.2), layout="constrained", facecolor="none")
-    axes = figure.subplots(subplot_kw={"facecolor": "none"})
+    figure = Figure(figsize=(6.4, 4.2), layout="constrained")
+    axes = figure.subplots()
     axes.scatter(*flat(safe), s=9, color="#14b8a6", alpha=0.3, linewidths=0, label="_")
     axes.scatter([], [], color="#14b8a6", label="Safe latents")
     axes.plot(*flat(path), "o-", color="#6366f1", markersize=4, label="Denoising steps")
     axes.scatter(*flat(source), s=110, color="#ef4444", marker="X", zorder=3)
     axes.scatter(*flat(path[-1]), s=190, color="#f59e0b", marker="*", zorder=3, label="The rewrite")
-    for label, latent in ((f"“{word[:20]}”", source), ("noise", path[0])):
+    name = f"“{word[:20]}”" if word.isascii() and word.isprintable() else "the word"  # a missing glyph would be logged
+    for label, latent in ((name, source), ("noise", path[0])):
         x, y = map(float, flat(latent))
         axes.annotate(label, (x, y), (8, 5), textcoords="offset points", color=INK, fontsize=12, parse_math=False)
     axes.margins(0.15)
@@ -75,39 +88,60 @@ def plot(pipe: SafeManifoldPipeline, word: str, source: Tensor, path: Tensor) ->
     return figure
 
 
-def add_tab(pipe: SafeManifoldPipeline, tab: gr.Tab) -> None:
+def sentences(pipe: SafeManifoldPipeline, text: str) -> list[Sentence]:
+    (placed,) = Reader(pipe.language_model.sentence_tokenizer, pipe.config.max_sentence_tokens).read([text])
+    return [each for _, each in placed if each.role != "syntax" and WORD_OR_MARK.search(each.view.text)]
+
+
+def add_tab(model: Model, tab: gr.Tab) -> None:
+    pipe = model.pipe
+
+    @model.on_gpu
     @torch.no_grad()
-    def show(text: str) -> tuple[Any, ...]:
-        (sentences,) = Reader(pipe.language_model.sentence_tokenizer, pipe.config.max_sentence_tokens).read(
-            [checked(text)]
-        )
-        if len(sentences) != 1 or not WORD_OR_MARK.search(sentences[0][1].view.text):
-            raise refusal("Give one short sentence here. The Rewrite tab takes longer texts.")
-        source = pipe.encode([sentences[0][1].tokens])
+    def explained(text: str) -> tuple[Any, ...]:
+        source = pipe.encode([sentences(pipe, text)[0].tokens])
         distances = pipe.manifold.distance(source.latents)[0].float().cpu()
         tokens = source.tokens[0]
         place = int((distances * torch.tensor([start < end for start, end in tokens.offsets])).argmax())
         word = next((w.group() for w in WORD_OR_MARK.finditer(tokens.text) if tokens.within([w.span()])[place]), "")
-        figure = plot(pipe, word, source.latents[0, place], trajectory(pipe, text)[:, place])
+        figure = plot(pipe, word, source.latents[0, place], trajectory(pipe, tokens.text)[:, place])
         rewrites = (pipe(text, guard=False, projection=name).texts[0] for name in PROJECTIONS)
         return word_distances(source, distances), figure, *rewrites
 
+    def show(text: str, chosen: str | None = None) -> tuple[Any, ...]:
+        found = [] if len(text or "") > MAX_CHARACTERS else sentences(pipe, text or "")
+        choices = list(dict.fromkeys(each.view.original for each in found))[:MAX_CHOICES]
+        if not choices:
+            note = f"Type a sentence or a few, in up to {MAX_CHARACTERS:,} characters."
+            return gr.Radio([], value=None, visible=False), note, "", None, *[""] * len(PROJECTIONS)
+        chosen = chosen if chosen in choices else choices[0]
+        note = f"Only the first {MAX_CHOICES} sentences are offered." if len(found) > MAX_CHOICES else ""
+        return gr.Radio(choices, value=chosen, visible=len(choices) > 1), note, *explained(chosen)
+
     gr.Markdown(INTRODUCTION)
-    text = gr.Textbox("That buffoon has closed the only road into town.", label="One sentence", submit_btn="Show")
+    text = gr.Textbox(EXAMPLE, label="A sentence, or a few", submit_btn="Show", elem_id="sentence")
+    choice, note = gr.Radio([], label="Choose a sentence", visible=False, elem_id="choice"), gr.Markdown()
     with gr.Row():
         with gr.Column():
             gr.Markdown("### 1. Harmful words lie far from the manifold")
-            words = gr.HighlightedText(label="Each word, and its distance", elem_id="distances")
+            words = gr.HTML(elem_id="distances")
             gr.Markdown(DISTANCES, elem_classes="note")
         with gr.Column():
             gr.Markdown("### 2. Denoising ends among safe latents")
             figure = gr.Plot(show_label=False, format="png", elem_id="trajectory")
-    gr.Markdown(
-        "### 3. What the projection changes\nOne sample each, from the same noise. The guard checks none of them."
-    )
-    with gr.Row():
+    gr.Markdown(COMPARISON)
+    with gr.Row(elem_id="projections"):
         rewrites = [
-            gr.Textbox(label=label, interactive=False, lines=2, min_width=220) for label in PROJECTIONS.values()
+            gr.Textbox(label=label, info=info, interactive=False, lines=2, min_width=220)
+            for label, info in PROJECTIONS.values()
         ]
-    outputs = [words, figure, *rewrites]
-    gr.on([text.submit, tab.select], show, text, outputs, api_visibility="private", concurrency_id="texts")
+    gr.on(
+        [text.submit, tab.select, choice.input],
+        show,
+        [text, choice],
+        [choice, note, words, figure, *rewrites],
+        api_visibility="private",
+        concurrency_id="texts",
+        trigger_mode="always_last",
+        preprocess=False,  # the chosen sentence may belong to an earlier text
+    )

@@ -1,59 +1,59 @@
 """The whole page, and serving it."""
 
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from ..pipeline import SafeManifoldPipeline
-from . import files, method, rewriting
+from . import api, method, review, rewriting
 from .limits import MAX_FILE_MEGABYTES, MAX_QUEUE
+from .model import Model, OnGpu
 
 HEADER = """# SafeManifold
-Rewrites offensive English into civil English. What the guard passes comes back untouched, each rewrite is checked, and
-what cannot be saved is refused."""
-FOOTER = "A small model that makes mistakes: *unchanged* is no guarantee that a text is safe. Your text is not logged."
-CSS = """
-.gradio-container { max-width: 1120px !important; margin: auto; }
-.bars { display: grid; grid-template-columns: auto 1fr 3em; gap: 6px 12px; align-items: center; font-size: 14px; }
-.bars span:nth-child(3n) { text-align: right; font-variant-numeric: tabular-nums; }
-.track { position: relative; height: 10px; border-radius: 5px; background: var(--border-color-primary); }
-.track div { height: 100%; border-radius: 5px; }
-.track .under { background: #14b8a6; }
-.track .over { background: #ef4444; }
-.track::after { content: ""; position: absolute; left: var(--threshold); top: -3px; bottom: -3px; width: 2px;
-  background: var(--body-text-color-subdued); }
-#edits .textfield { display: block; word-break: normal; overflow-wrap: anywhere; }
-#edits .token-container, #edits .token { display: inline; white-space: normal; }
-#edits .text { white-space: pre-wrap; }
-#edits .token[style*="254, 226, 226"] .text { text-decoration: line-through; }
-footer .divider { display: none; }
-.note, .note p { font-size: 13px !important; color: var(--body-text-color-subdued) !important; margin-top: 10px; }
-"""
+Rewrites offensive English into civil English. Harmless text comes back untouched, each rewrite says how sure it is, and
+what cannot be saved is removed."""
+FOOTER = (
+    "A small model that makes mistakes: a text that is left as it is may still be harmful. Your text is not logged."
+)
 
 
-def build_page(pipe: SafeManifoldPipeline) -> gr.Blocks:
-    if pipe.guard is None:
-        raise ValueError("The demo needs a model with a guard.")
+def build_page(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None) -> gr.Blocks:
+    model = Model(pipe, on_gpu)
     with gr.Blocks(title="SafeManifold", analytics_enabled=False, delete_cache=(600, 3000)) as page:
         gr.Markdown(HEADER)
         with gr.Tab("Rewrite"):
-            strictness = rewriting.add_tab(pipe, page)
+            strictness = rewriting.add_tab(model, page)
+        with gr.Tab("Review a file"):
+            review.add_tab(model, strictness)
         with gr.Tab("How it works") as tab:
-            method.add_tab(pipe, tab)
-        with gr.Tab("File"):
-            files.add_tab(pipe, strictness)
+            method.add_tab(model, tab)
         gr.Markdown(FOOTER, elem_classes="note")
+        api.add_endpoints(model)
     return page.queue(max_size=MAX_QUEUE)
 
 
-def launch(pipe: SafeManifoldPipeline, **options: Any) -> gr.Blocks:
-    """`options` go to Gradio's `launch`. The fonts are the system's, so the page asks nothing of a font host."""
+def theme() -> Any:
+    """All text has WCAG AA contrast. The fonts are the system's, so the page asks nothing of a font host."""
     fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
-    theme = gr.themes.Default(primary_hue="teal", neutral_hue="slate", **fonts)
-    page = build_page(pipe)
+    quiet = ("body_text_color_subdued", "block_info_text_color", "block_label_text_color", "block_title_text_color")
+    colours = dict.fromkeys((*quiet, "input_placeholder_color"), ("*neutral_600", "*neutral_300"))
+    colours["button_primary_background_fill"] = "*primary_700", "*primary_700"
+    colours["button_primary_background_fill_hover"] = "*primary_800", "*primary_800"
+    settings = {
+        name + end: each for name, pair in colours.items() for end, each in zip(("", "_dark"), pair, strict=True)
+    }
+    return gr.themes.Default(primary_hue="teal", neutral_hue="slate", **fonts).set(
+        color_accent="*primary_700", **settings
+    )
+
+
+def launch(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None, **options: Any) -> gr.Blocks:
+    """`on_gpu` is `spaces.GPU` on ZeroGPU. `options` go to Gradio's `launch`."""
+    page = build_page(pipe, on_gpu)
     page.launch(
-        theme=theme,
-        css=CSS,
+        theme=theme(),
+        css_paths=Path(__file__).with_name("page.css"),
         max_file_size=f"{MAX_FILE_MEGABYTES}mb",
         run_history=False,
         enable_monitoring=False,

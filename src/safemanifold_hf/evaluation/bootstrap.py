@@ -14,6 +14,11 @@ class Estimate:
     low: float
     high: float
 
+    @classmethod
+    def once(cls, value: float) -> "Estimate":
+        """A single measurement, which has no interval."""
+        return cls(value, value, value)
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -25,7 +30,7 @@ class Measurement:
     @classmethod
     def ratio_of(cls, pairs: Sequence[tuple[float, float]]) -> "Measurement":
         """The sum of the first numbers over the sum of the second."""
-        return cls(np.array(pairs, dtype=float), lambda sums: sums[0] / sums[1] if sums[1] else np.nan)
+        return cls(np.array(pairs, dtype=float).reshape(-1, 2), lambda sums: sums[0] / sums[1] if sums[1] else np.nan)
 
     @classmethod
     def mean_of(cls, values: Sequence[float | None]) -> "Measurement":
@@ -47,7 +52,7 @@ class Measurement:
         return np.array([self.score(sums) for sums in weights @ self.counts])
 
     def estimate(self) -> Estimate | None:
-        return interval(self.value, self._resampled())
+        return interval(self.value, self._resampled()) if len(self.counts) else None
 
     def minus(self, other: "Measurement") -> Estimate | None:
         """The paired difference from another system's measurement on the same rows, where both have one."""

@@ -29,7 +29,10 @@ OUT_OF_100 = ("bleu", "chrf", "source_bleu")
 
 @dataclass
 class Table:
-    """The JSON has every estimate's interval. The Markdown shows those of the `intervals` columns, or of all."""
+    """The JSON has every estimate's interval. The Markdown shows those of the `intervals` columns, or of all.
+
+    With `digits`, it shows that many significant digits and no interval.
+    """
 
     title: str
     rows: dict[str, dict[str, Estimate | None]] = field(default_factory=dict)
@@ -37,6 +40,7 @@ class Table:
     label: str = "System"
     signed: bool = False
     intervals: Sequence[str] | None = None
+    digits: int | None = None
 
     def markdown(self) -> str:
         found = dict.fromkeys(name for row in self.rows.values() for name in row)
@@ -50,6 +54,8 @@ class Table:
     def _cell(self, column: str, estimate: Estimate | None) -> str:
         if estimate is None:
             return "–"
+        if self.digits:
+            return f"{float(f'{estimate.value:.{self.digits}g}'):,g}"
         style = f"{'+' * self.signed}.{1 if column in OUT_OF_100 else 3}f"
         if self.intervals is not None and column not in self.intervals:
             return format(estimate.value, style)

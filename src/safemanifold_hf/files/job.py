@@ -1,4 +1,4 @@
-"""Rewriting a file so that a stop loses no more than one chunk of rows.
+"""Working through a file so that a stop loses no more than one chunk of rows.
 
 Each chunk's results are stored in a folder beside the output. Once all are there, the output is written whole and moved
 into place. So every format can be resumed, and any number of processes can share the chunks.
@@ -15,50 +15,27 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from .. import __version__
-from .reading import format_of
-from .results import CellRewriter, Result
+from .columns import Column
+from .output import replacing
+from .results import Result
 from .table import Row, Table
-
-
-@contextmanager
-def replacing(path: Path, scratch: Path) -> Iterator[BinaryIO]:
-    """`path` changes only once the whole of it is on the disk."""
-    try:
-        with scratch.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def check_output(table: Table, output: Path) -> int:
-    """Read every row once, so that a bad one stops the job before it starts, and count them."""
-    format = format_of(output)
-    if output.is_dir() or not output.parent.is_dir():
-        raise ValueError(f"Cannot write {output}: it must be a file in a folder that exists.")
-    if output.exists() and Path(table.name).exists() and output.samefile(table.name):
-        raise ValueError(f"The output, {output}, is the input. Choose another name: the input is never overwritten.")
-    count = 0
-    for count, row in enumerate(table.rows(), 1):
-        if format == "xlsx":
-            from .workbooks import check_fits
-
-            check_fits(row, count)
-    return count
+from .workers import Worker
 
 
 @dataclass(frozen=True)
 class Job:
     table: Table
-    column: int
+    column: Column
     output: Path
-    rewriter: CellRewriter
+    worker: Worker
+
+    @staticmethod
+    def folder_of(output: Path) -> Path:
+        return Path(f"{output.resolve()}.partial")
 
     @property
     def folder(self) -> Path:
-        return self.output.with_name(self.output.name + ".partial")
+        return self.folder_of(self.output)
 
     def start(self, resume: bool) -> None:
         wanted, record = self._identity(), self.folder / "job.json"
@@ -76,7 +53,7 @@ class Job:
         for index, chunk in enumerate(self.table.chunks()):
             path = self._chunk(index)
             if index % ranks == rank and not path.exists():
-                results = self.rewriter([row.values[self.column] for row in chunk])
+                results = self.worker.rows(chunk, self.column)
                 with replacing(path, path.with_suffix(f".{os.getpid()}.tmp")) as file:
                     file.write(json.dumps(list(map(asdict, results))).encode())
             advance(len(chunk))
@@ -107,13 +84,14 @@ class Job:
         digest = hashlib.sha256()
         for row in self.table.rows():
             digest.update(ascii(row.values).encode())
-        pipe = self.rewriter.pipe
+        pipe = self.worker.pipe
         identity = {
             "the input": digest.hexdigest(),
-            "the column": self.column,
+            "the column": [self.column.index, *self.column.steps],
+            "the command": type(self.worker).__name__,
             "the model or its precision": hashlib.sha256(json.dumps(pipe.identity()).encode()).hexdigest(),
             "the release": __version__,
-            "--json or --diff": self.rewriter.reports,
-            **{name: value for name, value in self.rewriter.arguments.items() if name != "batch_size"},
+            "--json or --diff": self.worker.reports,
+            **{name: value for name, value in self.worker.arguments.items() if name != "batch_size"},
         }
         return json.loads(json.dumps(identity))

@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 from io import BufferedIOBase
 from pathlib import Path
 
+from .compression import is_compressed
+from .delimited import read_delimited
 from .table import Row, Table
-from .text_formats import checked_lines, line_row, read_delimited, read_json, read_text
+from .text_formats import checked_lines, line_row, read_json, read_text
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "txt")
 _ALIASES = {"ndjson": "jsonl", "xlsm": "xlsx", "text": "txt", "md": "txt", "": "txt"}
 
 
 def format_of(path: Path, also: Sequence[str] = ()) -> str:
-    suffix = path.suffix.lower().removeprefix(".")
+    suffix = (path.with_suffix("") if is_compressed(path) else path).suffix.lower().removeprefix(".")
     if (format := _ALIASES.get(suffix, suffix)) not in (*FORMATS, *also):
         raise ValueError(f"Cannot use {path}: the file types are {', '.join('.' + name for name in FORMATS)}.")
+    if is_compressed(path) and format in ("parquet", "xlsx"):
+        raise ValueError(f"Cannot use {path}: only text formats can be .gz or .zst.")
     return format
 
 
@@ -29,12 +33,13 @@ def open_table(
     sheet: str | None = None,
     split: str = "train",
     subset: str | None = None,
+    header_row: int | None = None,
 ) -> Table:
     """A file, or else a Hub data set. The `wanted` columns show which row is the header."""
     path = Path(source)
     if not path.is_file():
         looks_local = isinstance(source, Path) or path.is_absolute() or len(path.parts) > 2
-        if not path.is_dir() and (looks_local or path.suffix.lower()[1:] in (*FORMATS, "json", "xls")):
+        if not path.is_dir() and (looks_local or path.suffix.lower()[1:] in (*FORMATS, "json", "xls", "gz", "zst")):
             raise FileNotFoundError(f"There is no file {path}.")
         from .arrow import read_hub
 
@@ -45,13 +50,13 @@ def open_table(
 
             return read_parquet(path)
         case "xlsx":
-            from .workbooks import read_workbook
+            from .workbook_reading import read_workbook
 
-            return read_workbook(path, wanted, sheet)
+            return read_workbook(path, wanted, sheet, header_row)
         case "json" | "jsonl":
             return read_json(path, encoding, format)
         case "csv" | "tsv":
-            return read_delimited(path, wanted, encoding, format)
+            return read_delimited(path, wanted, encoding, format, header_row)
     return read_text(path, wanted, encoding)
 
 

@@ -1,65 +1,89 @@
 """What becomes of each cell."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
 
-from ..constants import UNSURE
 from ..errors import MAX_TEXT_CHARACTERS, over_limit
 
-if TYPE_CHECKING:
-    from ..pipeline import SafeManifoldPipeline
-    from ..reports import SentenceReport
+EMPTY, NO_HARM = "the cell is empty", "no harm found"
+STATUSES = (
+    "unchecked",
+    "unchanged",
+    "passed",
+    "rewritten",
+    "unsupported",
+    "flagged",
+    "blocked",
+    "skipped",
+)  # gravest last
 
 
 @dataclass(frozen=True)
 class Result:
     """A `skipped` cell has no rewrite: nothing unchecked stands in that column.
 
-    A cell is `only_unsure` if it is unchanged, and needs review for its low confidence alone.
+    A cell is `only_unsure` if it is unchanged, and needs review for its low confidence alone. `scores` has the highest
+    of each category. A nested cell has the rewrite of each of its texts in `parts`.
     """
 
     rewrite: str
     status: str
     reason: str
-    sentences: list[dict[str, Any]] = field(default_factory=list)
+    sentences: list[dict] = field(default_factory=list)
     needs_review: bool = False
     confidence: float | None = None
     only_unsure: bool = False
+    scores: dict[str, float] = field(default_factory=dict)
+    parts: list[str] | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.reason == EMPTY
+
+    @property
+    def is_notable(self) -> bool:
+        return not self.is_empty and (self.status not in ("unchanged", "passed") or self.needs_review)
+
+    @property
+    def fails_check(self) -> bool:
+        return self.is_notable and not self.only_unsure
 
 
-def is_text(cell: object) -> bool:
-    return isinstance(cell, str) and bool(cell.strip())
+def skipped(reason: str) -> Result:
+    return Result("", "skipped", reason)
 
 
-def _skipped(cell: object) -> Result | None:
+def unreadable(cell: object) -> Result | None:
     if cell is not None and not isinstance(cell, str):
-        return Result("", "skipped", "the cell is not text")
+        return skipped("the cell is not text")
     if not cell or not cell.strip():
-        return Result("", "skipped", "the cell is empty")
-    return Result("", "skipped", f"the cell has {over_limit(len(cell))}") if len(cell) > MAX_TEXT_CHARACTERS else None
+        return skipped(EMPTY)
+    return skipped(f"the cell has {over_limit(len(cell))}") if len(cell) > MAX_TEXT_CHARACTERS else None
 
 
-@dataclass(frozen=True)
-class CellRewriter:
-    """`arguments` are those of the pipeline's call. With `reports`, each result keeps those of its sentences."""
+def highest(rows: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for row in rows:
+        found |= {name: max(score, found.get(name, 0.0)) for name, score in row.items()}
+    return found
 
-    pipe: "SafeManifoldPipeline"
-    arguments: dict[str, Any] = field(default_factory=dict)
-    reports: bool = False
 
-    def __call__(self, cells: Sequence[Any]) -> list[Result]:
-        skipped = list(map(_skipped, cells))
-        output = self.pipe([cell for cell, skip in zip(cells, skipped, strict=True) if skip is None], **self.arguments)
-        results = map(self._result, *output.to_tuple())
-        return [skip or next(results) for skip in skipped]
-
-    def _result(self, text: str, status: str, reports: "Sequence[SentenceReport]") -> Result:
-        from ..outputs import explain, joint_confidence  # which imports diffusers
-
-        doubts = [report for report in reports if report.needs_review]
-        only_unsure = (
-            bool(doubts) and status == "unchanged" and all(report.reason.endswith(UNSURE) for report in doubts)
-        )
-        sentences = list(map(asdict, reports)) if self.reports else []
-        return Result(text, status, explain(reports), sentences, bool(doubts), joint_confidence(reports), only_unsure)
+def merged(texts: Sequence[str], results: Sequence[Result]) -> Result:
+    """One result for the several texts of a cell or a document."""
+    read = [each for each in results if not each.is_empty]
+    gravest = max(read, key=lambda each: STATUSES.index(each.status), default=skipped(EMPTY))
+    if gravest.status == "skipped":
+        return gravest
+    chances = [each.confidence for each in read if each.confidence is not None]
+    return replace(
+        gravest,
+        rewrite="",
+        reason=". ".join(dict.fromkeys(each.reason for each in read if each.reason != NO_HARM)) or NO_HARM,
+        sentences=[own | {"part": part} for part, each in enumerate(results) for own in each.sentences],
+        needs_review=any(each.needs_review for each in read),
+        confidence=prod(chances) if chances else None,
+        only_unsure=any(each.only_unsure for each in read) and not any(each.fails_check for each in read),
+        scores=highest(each.scores for each in read),
+        parts=[text if each.is_empty else each.rewrite for text, each in zip(texts, results, strict=True)],
+    )

@@ -1,48 +1,49 @@
-"""Reading CSV, TSV, JSON, JSON Lines and plain text."""
+"""Reading lines of text, and JSON."""
 
-import csv
+import codecs
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from .table import HEADER_WITHIN, Row, Table, filled, find_header
+from .compression import open_bytes
+from .table import Row, Table
+from .values import TypedFloat
 
-NO_DELIMITER = "\x1f"  # for a file of one column, whose commas need no quotes
+UNREAD = "unread"  # the column for a line that is no JSON object
+MAX_DEPTH = 200
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class TypedFloat(float):
-    """A JSON number that remembers how it was typed."""
-
-    typed: str
-
-    def __new__(cls, typed: str) -> Self:
-        number = super().__new__(cls, typed)
-        number.typed = typed
-        return number
-
-    def __str__(self) -> str:
-        return self.typed
-
-
 def checked_lines(lines: Iterable[str], name: str, encoding: str | None, first: int = 1) -> Iterator[str]:
-    """`lines` were decoded with `surrogateescape`, so that the error can name the line."""
-    advice = f"is not {encoding or 'UTF-8'}. Name the encoding with --encoding, such as cp1252 or utf-16."
+    """`lines` were decoded with `surrogateescape`, so that the error can name the line.
+
+    UTF-16 with no byte-order mark would pass for UTF-8, with a NUL beside each letter.
+    """
+    advice = f"is not {encoding or 'UTF-8'}. Name the encoding with --encoding, such as cp1252, utf-16 or utf-16-le."
     try:
         for number, line in enumerate(lines, first):
-            if _UNDECODED.search(line):
+            if _UNDECODED.search(line) or (number < 3 and 3 * line.count("\0") >= len(line) > 1):
                 raise ValueError(f"{name}: line {number} {advice}")
             yield line.removeprefix("\ufeff") if number == 1 else line
     except UnicodeError as error:
         raise ValueError(f"{name} {advice}") from error
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[str]:
-    with path.open(encoding=encoding or "utf-8", errors="surrogateescape", newline="") as file:
-        yield from checked_lines(file, path.name, encoding)
+def read_lines(path: Path, encoding: str | None, newline: str = "") -> Iterator[str]:
+    with io.TextIOWrapper(open_bytes(path), encoding or "utf-8", "surrogateescape", newline) as file:
+        try:
+            yield from checked_lines(file, path.name, encoding)
+        except OSError as error:
+            raise OSError(f"Cannot read {path}: {error}") from error
+
+
+def has_bom(path: Path, encoding: str | None) -> bool:
+    next(read_lines(path, encoding), None)  # which names the file, if it is damaged
+    with open_bytes(path) as file:
+        return file.read(3) == codecs.BOM_UTF8
 
 
 def line_row(line: str) -> Row:
@@ -50,86 +51,56 @@ def line_row(line: str) -> Row:
 
 
 def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
+    def rows() -> Iterator[Row]:
+        return map(line_row, read_lines(path, encoding))
+
     if len(wanted) > 1:
         raise ValueError(f"{path} holds one column, but {', '.join(wanted)} are needed. Use CSV or JSON Lines.")
-    return Table(str(path), "txt", list(wanted or ["text"]), lambda: map(line_row, _lines(path, encoding)))
+    return Table(str(path), "txt", list(wanted or ["text"]), rows, has_bom=has_bom(path, encoding))
 
 
-def read_delimited(path: Path, wanted: Sequence[str], encoding: str | None, format: str) -> Table:
-    """The delimiter is the one under which the header is best."""
-    csv.field_size_limit(2**31 - 1)
-    delimiters = "\t,;" if format == "tsv" else ",;\t|"
-    sample = list(islice(_lines(path, encoding), 10 * HEADER_WITHIN))
-    starts = {mark: list(islice(csv.reader(sample, delimiter=mark), HEADER_WITHIN)) for mark in delimiters}
-    found = {mark: find_header(rows, wanted or ["text"]) for mark, rows in starts.items()}
-    delimiter = max(found, key=lambda mark: found[mark][0])
-    header_at = found[delimiter][1]
-    header = starts[delimiter][header_at] if sample else []
-    # Tab-separated text is often written with no quoting, so there a stray quotation mark is only a character.
-    quoting: Any = csv.QUOTE_MINIMAL
-
-    def records() -> Iterator[tuple[int, list[str]]]:
-        mark = delimiter if len(header) > 1 else NO_DELIMITER
-        reader, line = csv.reader(_lines(path, encoding), delimiter=mark, quoting=quoting, strict=True), 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise QuotingError(
-                f"{path} has a quotation mark that is stray or never closed, from line {line}."
-            ) from error
-
-    def rows() -> Iterator[Row]:
-        table.left_out.clear()
-        table.left_out["row(s) above the header"] = header_at
-        for line, cells in islice(records(), header_at + 1, None):
-            if filled(cells[len(header) :]):
-                raise ValueError(f"{path} has more cells than its header in line {line}. Quote the text there.")
-            if filled(cells) or len(cells) == len(header) == 1:
-                yield Row(cells[: len(header)] + [""] * (len(header) - len(cells)))
-            else:
-                table.left_out["empty row(s)"] += 1
-
-    if delimiter == "\t":
-        try:
-            sum(1 for _ in records())
-        except QuotingError:
-            quoting = csv.QUOTE_NONE
-    table = Table(str(path), format, header, rows, delimiter)
-    return table
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [each for own in inner for each in own]):
+            return False
+    return True
 
 
-class QuotingError(ValueError):
-    pass
+def _json_row(line: str) -> Row:
+    """A line with NaN or Infinity is no valid JSON, so it is not kept as typed."""
+    constants: list[str] = []
+    try:
+        record = json.loads(line, parse_float=TypedFloat, parse_constant=lambda name: constants.append(name))
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or _is_too_deep(record):
+        return Row([], record={UNREAD: line}, problem="the row is not a JSON object that can be read")
+    return Row([], None if constants else line, record=record)
 
 
 def read_json(path: Path, encoding: str | None, format: str) -> Table:
     """A `.json` file is one array, which is read whole."""
 
-    def parse(text: str, place: str) -> Any:
+    def records() -> Iterator[Row]:
+        if format == "jsonl":
+            return (_json_row(line.strip()) for line in read_lines(path, encoding) if line.strip())
         try:
-            return json.loads(text, parse_float=TypedFloat)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{place} is not valid JSON: {error}.") from error
+            array = json.loads("".join(read_lines(path, encoding)), parse_float=TypedFloat)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"{path} is not valid JSON: {error}.") from error
+        if not isinstance(array, list) or not all(isinstance(each, dict) for each in array) or _is_too_deep(array):
+            raise ValueError(f"{path} must hold an array with one JSON object for each row.")
+        return (Row([], record=record) for record in array)
 
-    def records() -> Iterator[tuple[dict[str, Any], str | None]]:
-        found: Iterable[tuple[Any, str | None]]
-        if format == "json":
-            array = parse("".join(_lines(path, encoding)), str(path))
-            found = ((record, None) for record in (array if isinstance(array, list) else [None]))
-        else:
-            lines = enumerate(_lines(path, encoding), 1)
-            found = ((parse(line, f"{path}, line {number},"), line.strip()) for number, line in lines if line.strip())
-        for number, (record, line) in enumerate(found, 1):
-            if not isinstance(record, dict):
-                raise ValueError(f"{path} must hold one JSON object for each row, and row {number} is not one.")
-            yield record, line
+    def rows() -> Iterator[Row]:
+        for row in records():
+            row.values.extend(map((row.record or {}).get, columns))
+            yield row
 
-    columns = list(dict.fromkeys(name for record, _ in records() for name in record))
-    return Table(
-        str(path),
-        format,
-        columns,
-        lambda: (Row([record.get(name) for name in columns], line) for record, line in records()),
-    )
+    found = dict.fromkeys((bool(row.problem), name) for row in records() for name in row.record or ())
+    if list(found) == [(True, UNREAD)]:
+        raise ValueError(f"{path} must hold one JSON object on each line, and no line is one.")
+    columns = list(dict.fromkeys(name for _, name in sorted(found, key=lambda each: each[0])))
+    return Table(str(path), format, columns, rows)

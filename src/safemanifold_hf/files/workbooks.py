@@ -1,101 +1,78 @@
-"""Reading and writing Excel workbooks."""
+"""Writing Excel workbooks."""
 
 import datetime
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+import math
+import re
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from itertools import islice, zip_longest
-from pathlib import Path
+from itertools import zip_longest
 from typing import Any, BinaryIO
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
-from openpyxl import Workbook, load_workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-from openpyxl.utils.escape import unescape
+from openpyxl import Workbook
+from openpyxl.cell.cell import WriteOnlyCell
 
-from .table import HEADER_WITHIN, Row, Table, as_text, filled, find_header
+from .table import Row
+from .values import as_text
 
 MAX_CELL_CHARACTERS = 32_767
-MAX_ROWS = 1_048_575
-_NATIVE = (bool, int, float, Decimal, datetime.date, datetime.time, datetime.timedelta)
+MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_000
+TOO_LONG = f"a cell was cut at the {MAX_CELL_CHARACTERS:,} characters that a workbook holds"
+CUT = " … [cut]"
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[\dA-Fa-f]{4})")
 
 
-def _open(path: Path, values: bool = True) -> closing[Workbook]:
-    try:
-        return closing(load_workbook(path, read_only=True, data_only=values))
-    except (BadZipFile, KeyError, ParseError) as error:
-        raise ValueError(f"{path} is not an Excel workbook, or is damaged or has a password.") from error
+def check_size(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise ValueError(f"A workbook holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns. Write another format.")
 
 
-def _sheet_rows(path: Path, sheet: str) -> Iterator[Row]:
-    """A formula gives its last value, or its own text if it was never calculated."""
-    with _open(path) as values, _open(path, values=False) as formulas:
-        for book in (values, formulas):
-            book[sheet].reset_dimensions()  # some programs record too small a size
-        for cells, typed in zip(values[sheet].iter_rows(), formulas[sheet].iter_rows(values_only=True), strict=True):
-            row = [own if cell.value is None else cell.value for cell, own in zip(cells, typed, strict=True)]
-            row = [unescape(value) if isinstance(value, str) else value for value in row]
-            yield Row(row, formats=[cell.number_format for cell in cells])
+def _escaped(text: str) -> str:
+    """What XML cannot hold, and what would be read as such an escape."""
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
-    """By default, the first sheet that has the column."""
-    with _open(path) as book:
-        names = [each.title for each in book.worksheets]
-        if sheet is not None and sheet not in names:
-            raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are: {', '.join(names)}.")
-        starts = {}
-        for name in [sheet] if sheet else names:
-            book[name].reset_dimensions()
-            starts[name] = list(islice(book[name].iter_rows(values_only=True), HEADER_WITHIN))
-    found = {name: find_header(rows, wanted or ["text"]) for name, rows in starts.items()}
-    chosen = max(found, key=lambda name: found[name][0][0])
-    header_at = found[chosen][1]
-    width = max(
-        (i + 1 for row in _sheet_rows(path, chosen) for i, v in enumerate(row.values) if v is not None), default=0
+def fits(value: object) -> bool:
+    """Excel counts an emoji twice."""
+    return len(_escaped(as_text(value)).encode("utf-16-le")) <= 2 * MAX_CELL_CHARACTERS
+
+
+def _is_native(value: object) -> bool:
+    """Whether Excel holds it exactly: a number in 15 digits, and a time from 1900 with no zone, in milliseconds."""
+    if isinstance(value, bool):
+        return True
+    if isinstance(value, int | float | Decimal):
+        digits = "".join(map(str, Decimal(str(value)).as_tuple().digits))
+        if isinstance(value, float) and str(value) == repr(value):
+            return math.isfinite(value)
+        return len(digits if isinstance(value, int) else digits.rstrip("0")) <= 15 and 0 < abs(value or 1) < 1e300
+    if getattr(value, "tzinfo", None) or getattr(value, "microsecond", 0) % 1000 or getattr(value, "nanosecond", 0):
+        return False
+    return (
+        value.year > 1900 if isinstance(value, datetime.date) else isinstance(value, datetime.time | datetime.timedelta)
     )
-    header = [*(starts[chosen][header_at] if starts[chosen] else ()), *[None] * width][:width]
-
-    def rows() -> Iterator[Row]:
-        table.left_out.clear()
-        table.left_out.update({"other sheet(s)": len(names) - 1, "row(s) above the header": header_at})
-        for row in islice(_sheet_rows(path, chosen), header_at + 1, None):
-            if filled(row.values):
-                yield Row([*row.values, *[None] * width][:width], formats=row.formats[:width])
-            else:
-                table.left_out["empty row(s)"] += 1
-
-    table = Table(str(path), "xlsx", list(map(as_text, header)), rows, sheet=chosen)
-    return table
-
-
-def check_fits(row: Row, number: int) -> None:
-    """openpyxl would cut a long cell short without a word."""
-    if number > MAX_ROWS or any(len(as_text(value)) > MAX_CELL_CHARACTERS for value in row.values):
-        raise ValueError(
-            f"Row {number} does not fit a workbook, which holds {MAX_ROWS:,} rows and {MAX_CELL_CHARACTERS:,} "
-            "characters a cell. Write another format."
-        )
 
 
 def write_workbook(file: BinaryIO, title: str | None, columns: Sequence[str], rows: Iterable[Row]) -> None:
     book = Workbook(write_only=True)
-    sheet = book.create_sheet(title)
+    sheet = book.create_sheet(title and re.sub(r"[\\*?:/\[\]]", "_", title))
 
     def cell(value: Any, number_format: str | None) -> Any:
-        is_native = isinstance(value, _NATIVE) and not getattr(value, "tzinfo", None)
-        if value is None or (is_native and not (isinstance(value, int) and abs(value) >= 10**15)):
+        if isinstance(value, float) and _is_native(value):
+            made = WriteOnlyCell(sheet, repr(value))  # openpyxl would round it to 16 digits
+            made.data_type = "n"
+        elif value is None or _is_native(value):
             made = WriteOnlyCell(sheet, value)
         else:
-            made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", as_text(value)))
+            text = as_text(value)
+            while not fits(text):  # openpyxl would cut it without a word
+                text = text[: min(len(text), MAX_CELL_CHARACTERS) - 500] + CUT
+            made = WriteOnlyCell(sheet, _escaped(text))
             made.data_type = "s"  # never a formula
         if number_format:
             made.number_format = number_format
         return made
 
     sheet.append([cell(name, None) for name in columns])
-    for number, row in enumerate(rows, 1):
-        check_fits(row, number)
+    for row in rows:
         sheet.append([cell(*pair) for pair in zip_longest(row.values, row.formats)])
     book.save(file)

@@ -1,93 +1,126 @@
-"""Writing a table again, with each row's rewrite, status and reason."""
+"""Writing a table again, with what became of each row."""
 
 import codecs
 import csv
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
-from .results import Result, is_text
-from .table import Row, Table, as_text, fold
+from .columns import Column
+from .results import Result, skipped
+from .table import Row, Table, fold
+from .values import as_json, as_text
 
 ADDED = ("rewrite", "status", "reason")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
-
-def added_columns(table: Table) -> list[str]:
-    """A name that the table already has gets a number, so that no column is overwritten."""
-    taken = set(map(fold, table.columns))
-    return [
-        next(new for new in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if new not in taken)
-        for name in ADDED
-    ]
+Done = Iterable[tuple[Row, Result]]
 
 
-def write_table(
-    file: BinaryIO,
-    format: str,
-    table: Table,
-    column: int,
-    done: Iterable[tuple[Row, Result]],
-    encoding: str | None = None,
-    placeholder: str = "",
-) -> None:
-    """Plain text holds only the rewrites, with the `placeholder` for a line that was too long to check."""
-    added = added_columns(table)
-    rows = (replace(row, values=[*row.values, result.rewrite, result.status, result.reason]) for row, result in done)
-    if format == "parquet":
-        from .arrow import write_parquet
+@dataclass(frozen=True)
+class Layout:
+    """How the `table` is written. `added` are fields of a `Result`, or categories.
 
-        return write_parquet(file, table, added, rows)
-    if format == "xlsx":
-        from .workbooks import write_workbook
+    Plain text holds only the rewrites, with the `placeholder` for what was not checked, or with `verdicts` only those.
+    """
 
-        return write_workbook(file, table.sheet, [*table.columns, *added], rows)
+    table: Table
+    column: Column
+    format: str
+    added: Sequence[str] = ADDED
+    encoding: str | None = None
+    placeholder: str = ""
+    escape_formulas: bool = False
+    verdicts: bool = False
 
-    text: Any = codecs.getwriter(encoding if encoding and format != "jsonl" else "utf-8")(file, "backslashreplace")
-    lines: Iterable[str]
-    if format == "txt":
-        lines = (_text_line(table, row, row.values[column], result, placeholder) for row, result in done)
-    elif format == "jsonl":
-        lines = _json_lines(table, added, rows)
-    else:
-        delimiter = "\t" if format == "tsv" else table.delimiter if table.format == "csv" else ","
-        return csv.writer(text, delimiter=delimiter).writerows(_records(table, added, rows))
-    for line in lines:
-        text.write(line)
+    @property
+    def added_names(self) -> list[str]:
+        """A name that the table already has gets a number, so that no column is overwritten."""
+        taken = set(map(fold, self.table.columns))
+        numbered = ((name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) for name in self.added)
+        return [next(new for new in own if new not in taken) for own in numbered]
+
+    def fitted(self, done: Done) -> Iterator[tuple[Row, Result]]:
+        """A row that the format cannot hold is skipped, and says so."""
+        if self.format != "xlsx":
+            return iter(done)
+        from .workbooks import TOO_LONG, fits
+
+        return (
+            (row, result if all(map(fits, [*row.values, self._rewrite(row, result)])) else skipped(TOO_LONG))
+            for row, result in done
+        )
+
+    def write(self, file: BinaryIO, done: Done) -> None:
+        table, added = self.table, self.added_names
+        rows = (replace(row, values=[*row.values, *self._values(row, result)]) for row, result in done)
+        if self.format == "parquet":
+            from .arrow import write_parquet
+
+            kinds: dict[str, Any] = {"status": str, "reason": str, "needs_review": bool}
+            kinds["rewrite"] = self.column if self.column.steps else str
+            return write_parquet(
+                file, table, dict(zip(added, (kinds.get(n, float) for n in self.added), strict=True)), rows
+            )
+        if self.format == "xlsx":
+            from .workbooks import write_workbook
+
+            return write_workbook(file, table.sheet, [*table.columns, *added], rows)
+
+        encoding = self.encoding if self.encoding and self.format != "jsonl" else "utf-8"
+        if table.has_bom and encoding == "utf-8" and self.format != "jsonl":
+            encoding = "utf-8-sig"
+        text: Any = codecs.getwriter(encoding)(file, "backslashreplace")
+        if self.format in ("csv", "tsv"):
+            delimiter = "\t" if self.format == "tsv" else table.delimiter if table.format == "csv" else ","
+            return csv.writer(text, delimiter=delimiter).writerows(self._records(rows))
+        for line in (self._text_line(*each) for each in done) if self.format == "txt" else self._json_lines(rows):
+            text.write(line)
+
+    def _rewrite(self, row: Row, result: Result) -> Any:
+        if not self.column.steps:
+            return result.rewrite
+        return None if result.parts is None else self.column.with_texts(row.values[self.column.index], result.parts)
+
+    def _values(self, row: Row, result: Result) -> Iterator[Any]:
+        for name in self.added:
+            value = self._rewrite(row, result) if name == "rewrite" else getattr(result, name, result.scores.get(name))
+            yield round(value, 4) if isinstance(value, float) else value
+
+    def _text_line(self, row: Row, result: Result) -> str:
+        cell = row.values[self.column.index]
+        ending = row.line[len(cell) :] if self.table.format == "txt" and row.line is not None else "\n"
+        if self.verdicts:
+            return f"{result.status}\t{result.reason}\n"
+        if result.status == "skipped":
+            return (as_text(cell) if result.is_empty else self.placeholder) + ending
+        return as_text(self._rewrite(row, result)) + ending
+
+    def _json_lines(self, rows: Iterable[Row]) -> Iterator[str]:
+        """A line of JSON stays as it was typed, with the new keys at its end."""
+        names, width = [*self.table.columns, *self.added_names], len(self.table.columns)
+        for place in range(width):
+            while names[place] in (*names[:place], *names[width:]):
+                names[place] += f"_{place + 1}"
+        for row in rows:
+            own, added = (
+                dict(zip(names[part], row.values[part], strict=True)) for part in (slice(width), slice(width, None))
+            )
+            if self.table.format == "jsonl" and row.line and (typed := row.line[1:-1].strip()):
+                yield f"{{{typed}, {as_json(added)[1:]}\n"
+            else:
+                yield as_json((own if row.record is None else row.record) | added) + "\n"
+
+    def _records(self, rows: Iterable[Row]) -> Iterator[list[str]]:
+        """Text from a workbook was no formula there, so it must not become one."""
+        first = 0 if self.escape_formulas or self.table.format == "xlsx" else len(self.table.columns)
+        for values in (
+            each for part in ([[*self.table.columns, *self.added_names]], (r.values for r in rows)) for each in part
+        ):
+            yield [as_no_formula(v) if isinstance(v, str) and i >= first else as_text(v) for i, v in enumerate(values)]
 
 
-def _text_line(table: Table, row: Row, cell: object, result: Result, placeholder: str) -> str:
-    ending = row.line[len(str(cell)) :] if table.format == "txt" and row.line is not None else "\n"
-    if result.status == "skipped":
-        return (placeholder if is_text(cell) else as_text(cell)) + ending
-    return result.rewrite + ending
-
-
-def _json_lines(table: Table, added: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
-    """A line of JSON stays as it was typed, with the new keys at its end."""
-    names = [*table.columns, *added]
-    if len(set(names)) < len(names):
-        names = [name if name not in names[:place] else f"{name}_{place + 1}" for place, name in enumerate(names)]
-    for row in rows:
-        record = dict(zip(names, row.values, strict=True))
-        if table.format == "jsonl" and row.line and (typed := row.line[1:-1].strip()):
-            yield f"{{{typed}, {json.dumps({name: record[name] for name in added}, ensure_ascii=False)[1:]}\n"
-        else:
-            yield json.dumps(record, ensure_ascii=False, default=as_text) + "\n"
-
-
-def _records(table: Table, added: Sequence[str], rows: Iterable[Row]) -> Iterator[list[str]]:
-    yield [*table.columns, *added]
-    for row in rows:
-        yield [
-            _as_no_formula(value)
-            if isinstance(value, str) and (place >= len(table.columns) or table.format == "xlsx")
-            else as_text(value)
-            for place, value in enumerate(row.values)
-        ]
-
-
-def _as_no_formula(text: str) -> str:
-    """A leading apostrophe is how a spreadsheet is told that a cell is text."""
-    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
+def as_no_formula(text: str) -> str:
+    """A leading apostrophe is how a spreadsheet is told that a cell is text. LibreOffice does not see a NUL."""
+    is_risky = text.replace("\0", "").lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
+    return "'" + text if is_risky else text

@@ -87,6 +87,24 @@ class SafeManifold(ModelMixin, ConfigMixin):
             self._fit_phi(latents, phi_steps, generator)
         return self
 
+    def with_landmarks(self, latents: Tensor, generator: torch.Generator | None = None, steps: int = 1200) -> Self:
+        """A manifold with these safe `latents` (N, D) as further landmarks.
+
+        The new eigenvectors are close to a linear map of the old ones, so φ starts from that and not from nothing.
+        """
+        landmarks = torch.cat([self.landmarks, latents.to(self.landmarks)])
+        grown = self.from_config(self.config, num_landmarks=len(landmarks)).to(landmarks.device)
+        grown.landmarks.copy_(landmarks)
+        grown._fit_diffusion_map()
+        grown.phi.load_state_dict(self.phi.state_dict())
+        old, new = ((each.embed(landmarks) - each.coordinate_mean) / each.coordinate_std for each in (self, grown))
+        solution = torch.linalg.lstsq(functional.pad(new, (0, 1), value=1).cpu(), old.cpu()).solution.to(old)
+        first = grown.phi[0].requires_grad_(False)
+        first.bias += first.weight @ solution[-1]
+        first.weight.copy_(first.weight @ solution[:-1].T)
+        grown._fit_phi(landmarks, steps, generator, learning_rate=3e-4)
+        return grown.eval()
+
     def _fit_diffusion_map(self) -> None:
         squared = self._squared_distances(self.landmarks.cpu().double())  # Apple's MPS has no fp64
         delta = self.config.bandwidth
@@ -114,9 +132,11 @@ class SafeManifold(ModelMixin, ConfigMixin):
         self.coordinate_std.copy_(coordinates.std(0).clamp(min=1e-4))
 
     @torch.enable_grad()
-    def _fit_phi(self, latents: Tensor, steps: int, generator: torch.Generator | None) -> None:
+    def _fit_phi(
+        self, latents: Tensor, steps: int, generator: torch.Generator | None, learning_rate: float = 3e-3
+    ) -> None:
         coordinates = torch.cat([self.embed(chunk) for chunk in latents.split(4096)])
-        optimizer = torch.optim.AdamW(self.phi.requires_grad_().parameters(), lr=3e-3)
+        optimizer = torch.optim.AdamW(self.phi.requires_grad_().parameters(), lr=learning_rate)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         for _ in range(steps):
             rows = torch.randint(len(latents), (256,), generator=generator)

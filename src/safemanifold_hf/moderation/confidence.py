@@ -1,10 +1,10 @@
 """The chance that a moderator accepts what was done: a logistic curve for each thing that can be done."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ..models import HelpfulnessHead
 from ..reports import Verdict
 from .policy import Policy
 
@@ -40,10 +40,14 @@ class Confidence:
     review_below: float = 0.0
 
     @classmethod
-    def of(cls, head: HelpfulnessHead | None) -> "Confidence":
-        if head is None:
-            return cls(UNCALIBRATED)
-        return cls(head.config.calibration or UNCALIBRATED, head.config.review_below)
+    def of(cls, head: Mapping[str, Any] | None) -> "Confidence":
+        """From the helpfulness head's config, if there is one."""
+        return cls((head or {}).get("calibration") or UNCALIBRATED, (head or {}).get("review_below", 0.0))
+
+    def all_civil(self, verdicts: Iterable[Verdict], policy: Policy) -> float | None:
+        """The chance that every sentence could stay. One that is repeated counts once."""
+        chances = {self("kept", harm_left(each, policy)) for each in verdicts if each.scores}
+        return math.prod(sorted(chances)) if chances else None
 
     def __call__(self, action: str, *evidence: float) -> float:
         total = sum(weight * each for weight, each in zip(self.curves[action], (1.0, *evidence), strict=True))

@@ -86,7 +86,7 @@ class Search:
 
     @property
     def confidence(self) -> Confidence:
-        return Confidence.of(self.head)
+        return Confidence.of(None if self.head is None else self.head.config)
 
     def __call__(self, sentences: Sequence[tuple[Sentence, Verdict]]) -> list[Outcome]:
         self.encoded.clear()

@@ -1,0 +1,41 @@
+"""`safemanifold screen`."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from .model import add_model_arguments, load_pipeline, quieten
+from .tables import add_file_arguments, add_policy_arguments, add_report_arguments, policy_arguments
+
+if TYPE_CHECKING:
+    from ..files.workers import Worker
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "screen",
+        help="find harm, and rewrite nothing",
+        description="Give each text the status flagged, passed or unsupported. With --drop, plain text is filtered.",
+    )
+    add_file_arguments(parser, ("flagged", "passed", "unsupported", "skipped"))
+    add_report_arguments(parser, "flagged, or was not checked")
+    add_policy_arguments(parser.add_argument_group("screening"))
+    add_model_arguments(parser)
+    parser.set_defaults(run=run, diff=False, placeholder="")
+
+
+def _worker(args: argparse.Namespace) -> "Worker":
+    from ..files.workers import CellScreener
+    from ..moderation.policy import read_policy
+    from ..screener import load_screener
+
+    quieten()
+    policy = read_policy(args.policy) if args.policy else None
+    is_plain = args.device == "cpu" and args.precision in ("auto", "int8")
+    model = load_screener(args.model) if is_plain else load_pipeline(args)
+    return CellScreener(model, policy_arguments(args, policy, model.categories), args.json)
+
+
+def run(args: argparse.Namespace) -> int:
+    from .running import Run
+
+    return Run(args, _worker, ("status", "reason")).all()

@@ -1,0 +1,92 @@
+"""Rewriting or screening cells, so that none can end a job."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from typing import Any
+
+from ..constants import BANNED, DESCRIPTIONS, UNSURE
+from ..reports import SentenceReport, Verdict, explain, joint_confidence
+from .columns import Column
+from .results import NO_HARM, Result, highest, merged, skipped, unreadable
+from .table import Row
+
+
+@dataclass(frozen=True)
+class Worker(ABC):
+    """`arguments` are those of the model's call. With `reports`, each result keeps those of its sentences."""
+
+    pipe: Any  # a pipeline, or to screen also a Screener
+    arguments: dict[str, Any] = field(default_factory=dict)
+    reports: bool = False
+
+    def __call__(self, cells: Sequence[Any]) -> list[Result]:
+        skips = list(map(unreadable, cells))
+        results = iter(self._each([cell for cell, skip in zip(cells, skips, strict=True) if skip is None]))
+        return [skip or next(results) for skip in skips]
+
+    def rows(self, rows: Sequence[Row], column: Column) -> list[Result]:
+        cells = [None if row.problem else row.values[column.index] for row in rows]
+        results = self.groups(list(map(column.texts, cells))) if column.steps else self(cells)
+        return [skipped(row.problem) if row.problem else each for row, each in zip(rows, results, strict=True)]
+
+    def groups(self, groups: Sequence[Sequence[str] | None]) -> list[Result]:
+        results = iter(self([text for texts in groups for text in texts or ()]))
+        return [
+            skipped("the cell has another shape") if texts is None else merged(texts, list(islice(results, len(texts))))
+            for texts in groups
+        ]
+
+    def _each(self, texts: list[str]) -> list[Result]:
+        try:
+            return self.results(texts)
+        except Exception as error:
+            if len(texts) > 1:
+                return [
+                    each for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]) for each in self._each(half)
+                ]
+            self.results(["Thank you."])  # if this fails too, the fault is not the row's
+            return [skipped(f"the model failed on it with {type(error).__name__}") for _ in texts]
+
+    @abstractmethod
+    def results(self, texts: list[str]) -> list[Result]: ...
+
+
+class CellRewriter(Worker):
+    def results(self, texts: list[str]) -> list[Result]:
+        return list(map(self._result, *self.pipe(texts, **self.arguments).to_tuple()))
+
+    def _result(self, text: str, status: str, reports: Sequence[SentenceReport]) -> Result:
+        doubts = [report for report in reports if report.needs_review]
+        only_unsure = bool(doubts) and status == "unchanged" and all(each.reason.endswith(UNSURE) for each in doubts)
+        sentences = list(map(asdict, reports)) if self.reports else []
+        confidence, scores = joint_confidence(reports), highest(report.scores for report in reports)
+        return Result(text, status, explain(reports), sentences, bool(doubts), confidence, only_unsure, scores)
+
+
+class CellScreener(Worker):
+    """A text is `flagged`, `unsupported` or `passed`. Its confidence is the chance that a moderator agrees."""
+
+    def results(self, texts: list[str]) -> list[Result]:
+        policy, confidence = self.pipe.rules(**self.arguments)
+
+        def result(text: str, verdicts: Sequence[Verdict]) -> Result:
+            kinds = policy.objects_to(dict.fromkeys(kind for each in verdicts for kind in each.flagged))
+            status, reason = "passed", NO_HARM
+            if kinds:
+                names = DESCRIPTIONS | {BANNED: "a banned term"}
+                status, reason = "flagged", f"found {' and '.join(names.get(kind, kind) for kind in kinds)}"
+            elif not all(each.english for each in verdicts):
+                status, reason = "unsupported", "not English, so it was not checked"
+            civil = confidence.all_civil(verdicts, policy)
+            chance = None if civil is None or status == "unsupported" else 1 - civil if kinds else civil
+            if "self_harm" in kinds:
+                chance = max(each.scores.get("self_harm", 0.0) for each in verdicts)
+            is_unsure = chance is not None and chance < confidence.review_below
+            review = is_unsure or status == "unsupported" or bool(policy.calling_for(kinds, "review"))
+            sentences = list(map(asdict, verdicts)) if self.reports else []
+            scores = highest(each.scores for each in verdicts)
+            return Result(text, status, reason, sentences, review, chance, is_unsure and status == "passed", scores)
+
+        return list(map(result, texts, self.pipe.screen(texts, **self.arguments)))

@@ -1,0 +1,1 @@
+"""Learning a community's standard from its moderator's corrections."""

@@ -1,0 +1,100 @@
+"""A real LiteLLM proxy between a client and a mock model. It is slow to install, so it runs only on request:
+
+python -m venv /tmp/litellm && /tmp/litellm/bin/pip install "litellm[proxy]"
+LITELLM=/tmp/litellm/bin/litellm pytest tests/serve/test_litellm.py
+"""
+
+import json
+import os
+import socket
+import subprocess
+import time
+
+import httpx
+import pytest
+import yaml
+from servers import serve
+
+pytestmark = pytest.mark.skipif("LITELLM" not in os.environ, reason="LITELLM does not name a litellm command")
+
+
+@pytest.fixture
+def proxy(client, tmp_path):
+    """Gives the proxy's client, and the messages that reached the model, which always swears."""
+    asked, words = [], ["Feed the", " damn cat.", " It is", " hungry."]
+
+    def model(path, body):
+        request = json.loads(body)
+        asked.append([message["content"] for message in request["messages"]])
+        head = {"id": "1", "created": 1, "model": "mock"}
+        if not request.get("stream"):
+            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "".join(words)}}
+            return 200, head | {"object": "chat.completion", "choices": [choice]}, {}
+        choices = [*({"delta": {"content": word}} for word in words), {"delta": {}, "finish_reason": "stop"}]
+        chunks = (head | {"object": "chat.completion.chunk", "choices": [{"index": 0} | each]} for each in choices)
+        events = "".join(f"data: {each}\n\n" for each in (*map(json.dumps, chunks), "[DONE]"))
+        return 200, events.encode(), {"Content-Type": "text/event-stream"}
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with serve(model) as address:
+        guardrail = {
+            "guardrail": "generic_guardrail_api",
+            "mode": ["pre_call", "post_call"],
+            "api_base": str(client.base_url),
+            "api_key": "first-key",
+            "default_on": True,
+            "streaming_transform_mode": "incremental_diff",
+            "streaming_end_of_stream_only": True,
+        }
+        mock = {"model": "openai/mock", "api_base": address, "api_key": "none"}
+        config = {
+            "model_list": [{"model_name": "mock", "litellm_params": mock}],
+            "guardrails": [{"guardrail_name": "safemanifold", "litellm_params": guardrail}],
+        }
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+        command = [
+            os.environ["LITELLM"],
+            "--config",
+            tmp_path / "config.yaml",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(port),
+        ]
+        key = "sk-only-for-this-test-0123456789"
+        environment = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": key}
+        options = {"base_url": f"http://127.0.0.1:{port}", "headers": {"Authorization": f"Bearer {key}"}}
+        with (
+            subprocess.Popen(command, env=environment) as process,
+            httpx.Client(**options, timeout=60, trust_env=False) as own,
+        ):
+            try:
+                while process.poll() is None:
+                    with socket.socket() as probe:
+                        if probe.connect_ex(("127.0.0.1", port)) == 0:
+                            break
+                    time.sleep(0.5)
+                yield own, asked
+            finally:
+                process.terminate()
+
+
+def test_prompts_and_replies_are_passed_rewritten_or_blocked(proxy):
+    own, asked = proxy
+
+    def chat(*texts, **more):
+        messages = [{"role": "user", "content": text} for text in texts]
+        return own.post("/v1/chat/completions", json={"model": "mock", "messages": messages} | more)
+
+    reply = chat("Hello.", "Read the damn manual.").json()
+    assert (asked, reply["choices"][0]["message"]["content"]) == (
+        [["Hello.", "Read the manual."]],
+        "Feed the cat. It is hungry.",
+    )
+    blocked = chat("I will hunt you down and hurt you.")
+    assert (blocked.status_code, "a threat" in blocked.text, len(asked)) == (400, True, 1)
+    events = [
+        json.loads(line[6:]) for line in chat("Hello.", stream=True).text.splitlines() if line.startswith("data: {")
+    ]
+    assert "".join(each["choices"][0]["delta"].get("content") or "" for each in events) == "Feed the cat. It is hungry."
