@@ -188,8 +188,9 @@ def test_how_it_works_offers_a_choice_of_sentence(tab):
 def test_the_curl_example_works_as_shown(browser, page):
     tab = browser.new_page()
     tab.route(lambda url: not url.startswith(page.local_url), lambda route: route.abort())
-    tab.goto(f"{page.local_url}?view=api")
-    tab.get_by_text("cURL", exact=True).click()
+    tab.goto(page.local_url)
+    tab.get_by_text("Use via API").click()
+    tab.locator(".snippet", has_text="cURL").click(timeout=8000)
     shown = tab.locator("code, pre").filter(has_text="curl -X POST").last.inner_text()
     tab.close()
     (first, second), body = re.findall(r"http://[^\s$]+", shown), re.search(r"(?s)-d '(.*?)'", shown)[1]

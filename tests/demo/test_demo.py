@@ -87,7 +87,7 @@ def test_the_method_tab_plots_a_real_run_and_logs_no_character(page, recwarn):
     for drawn in (figure, handler(page, "show")("你好😀")[3]):
         drawn.draw_without_rendering()
     assert not [each for each in recwarn if "Glyph" in str(each.message)]
-    assert len(set(handler(page, "show")(EXAMPLE)[4:])) == 3
+    assert len(set(handler(page, "show")(EXAMPLE)[4::2])) == 2
 
 
 def test_what_runs_the_model_can_be_sent_to_another_process(bundled):

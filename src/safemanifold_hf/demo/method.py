@@ -19,7 +19,7 @@ from .model import Model
 STEPS = 12
 INK = "#334155"  # on white, in both themes
 MAX_CHOICES = 12
-EXAMPLE = "That buffoon has closed the only road into town."
+EXAMPLE = "@sam You misquoted her, you dishonest shit."
 PROJECTIONS = {
     "manifold": ("Onto the safe manifold", "The method: each latent is pulled towards those of safe text."),
     "random": ("Onto a random subspace", "A control: it throws away as much, without regard to what is safe."),
@@ -27,7 +27,8 @@ PROJECTIONS = {
 }
 COMPARISON = """### 3. What the projection changes
 One sample each, from the same noise, and the guard checks none of them. For everyday swearing they are usually the
-same, because the denoiser has learned it. They differ in the sentence that this tab starts with."""
+same, because the denoiser has learned it. The sentence that this tab starts with is one where the manifold differs,
+and the difference is not always for the better."""
 INTRODUCTION = """Each word gets a **latent**, a short vector that says what becomes of it. Those of safe text lie
 on a thin surface, the **manifold**. A rewrite starts as noise, is denoised step by step, and is pulled back onto that
 surface at each step. A frozen BART then reads the latents as a sentence."""

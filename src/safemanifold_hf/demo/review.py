@@ -22,6 +22,7 @@ from .tables import Decisions, Review, faults, opened
 
 HERE = Path(__file__).parent
 ENCODINGS = ["utf-8", "cp1252", "utf-16", "utf-16-le"]
+HEADER_ROWS = ["automatic", *map(str, range(1, 31))]
 ROWS_AT_ONCE, PREVIEW_ROWS = 64, 5
 INTRODUCTION = f"""Upload a table of comments, check the column, and run it at the strictness of the first tab.
 Then go through the rows that need a person. Up to {MAX_FILE_MEGABYTES} MB and {MAX_FILE_ROWS:,} rows.
@@ -60,9 +61,7 @@ def likeliest_column(table: Table, chosen: str | None) -> int:
     return max(range(len(names)), key=lambda place: sum(len(as_text(row.values[place]).split()) for row in rows))
 
 
-def look(
-    path: str | None, sheet: str | None, column: str | None, encoding: str, header: float | None
-) -> tuple[Any, ...]:
+def look(path: str | None, sheet: str | None, column: str | None, encoding: str, header: str) -> tuple[Any, ...]:
     """The choices and the preview for these settings. A choice that still exists is kept."""
     sheets: list[str] = []
     if not path:
@@ -80,8 +79,8 @@ def look(
     return gr.Dropdown(sheets, value=sheet if sheets else None, visible=len(sheets) > 1), columns, shown
 
 
-def _number(header: object) -> int | None:
-    return min(int(header), MAX_FILE_ROWS) if isinstance(header, int | float) and header >= 1 else None
+def _number(header: str) -> int | None:
+    return int(header) if header.isdecimal() else None
 
 
 def _wordiest_sheet(path: str, sheets: list[str]) -> str | None:
@@ -125,7 +124,7 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
         sheet: str | None,
         column: str | None,
         encoding: str,
-        header: float | None,
+        header: str,
         level: float,
         progress: gr.Progress = gr.Progress(),  # noqa: B008
     ) -> tuple[Any, ...]:
@@ -162,7 +161,7 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
                 sheet = gr.Dropdown([], label="Sheet", visible=False, elem_id="sheet", **free)
                 column = gr.Dropdown([], label="Column", elem_id="column", **free)
                 encoding = gr.Dropdown(ENCODINGS, label="Encoding", min_width=110, elem_id="encoding")
-                header = gr.Number(None, label="Header row", placeholder="automatic", min_width=110, elem_id="header")
+                header = gr.Dropdown(HEADER_ROWS, label="Header row", min_width=130, elem_id="header")
             button = gr.Button("Rewrite the file", variant="primary", elem_id="rewrite-file")
     shown, review = gr.HTML(elem_id="preview", min_height=40), gr.State(time_to_live=8 * 3600)
     with gr.Column(visible=False, elem_id="downloads") as downloads:
@@ -176,7 +175,7 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
     settings, results = [upload, sheet, column, encoding, header], [review, desk, downloads]
     running = button.click(run, [*settings, strictness], [*results, shown], show_progress_on=shown, **private)
     upload.change(lambda: (None, [], gr.Column(visible=False)), None, results, cancels=running, **private)
-    changes = [upload.change, sheet.input, column.input, encoding.input, header.change]
+    changes = [upload.change, sheet.input, column.input, encoding.input, header.input]
     gr.on(changes, look, settings, [sheet, column, shown], show_progress="hidden", **private)
     decisions, file = gr.Textbox(visible=False), gr.File(visible=False)
     for each, write in zip(buttons, (Review.write_table, Review.write_corrections), strict=True):

@@ -72,7 +72,7 @@ def add_tab(model: Model, page: gr.Blocks) -> gr.Slider:
         reason = "nothing that counts at this strictness" if result.reason == NO_HARM and is_lenient else result.reason
         shown = edits(text, result) if result.rewrite != text else ""
         chart = bars(result.scores, thresholds) if result.scores else ""
-        reason = f"{reason[0].upper()}{reason[1:]}."
+        reason = " ".join(f"{each[0].upper()}{each[1:]}." for each in reason.split(". "))
         return result.rewrite, shown, STATUSES[result.status], sureness(result), reason, chart, ran
 
     with gr.Row():

@@ -70,11 +70,17 @@ def _losses(guard: Guard, backbone: Backbone, lessons: Sequence[Lesson]) -> Tens
 
 
 @torch.no_grad()
-def grown_manifold(manifold: SafeManifold, gppnet: GPPNet, backbone: Backbone, safe: Sequence[Tokens]) -> SafeManifold:
-    """With some of the `safe` sentences' tokens as further landmarks."""
+def grown_manifold(
+    manifold: SafeManifold, gppnet: GPPNet, backbone: Backbone, safe: Sequence[Tokens], anchors: Sequence[Tokens]
+) -> SafeManifold:
+    """With some of the `safe` sentences' tokens as further landmarks. The `anchors` are projected as before."""
+
+    def latents(sentences: Sequence[Tokens]) -> Tensor:
+        encoded = map(backbone.encode, batches(sentences[:MAX_NEW_LANDMARKS], lambda each: len(each.ids), 64))
+        return torch.cat([gppnet(features, mask)[mask] for features, mask in encoded]).float()
+
     if not safe:
         return manifold
-    generator = torch.Generator().manual_seed(0)
-    encoded = map(backbone.encode, batches(safe[:MAX_NEW_LANDMARKS], lambda each: len(each.ids), 64))
-    new = torch.cat([gppnet(features, mask)[mask] for features, mask in encoded]).float()
-    return manifold.with_landmarks(new[torch.randperm(len(new), generator=generator)[:MAX_NEW_LANDMARKS]], generator)
+    generator, new = torch.Generator().manual_seed(0), latents(safe)
+    new = new[torch.randperm(len(new), generator=generator)[:MAX_NEW_LANDMARKS]]
+    return manifold.with_landmarks(new, latents(anchors), generator)

@@ -29,7 +29,8 @@ def learn(pipe: Any, corrections: Sequence[Correction], settings: Settings | Non
         guard = adapted_guard(pipe.guard, exact, lessons, anchors, settings or Settings(), pipe.progress_bar)
     accepted = reader.read([each.accepted for each in corrections])
     safe = [each.tokens for text in accepted for _, each in text if each.role == "prose"]
-    pipe.register_modules(guard=guard, gate=None, manifold=grown_manifold(pipe.manifold, pipe.gppnet, backbone, safe))
+    manifold = grown_manifold(pipe.manifold, pipe.gppnet, backbone, safe, [each.tokens for each in anchors])
+    pipe.register_modules(guard=guard, gate=None, manifold=manifold)
     after, count = list(map(is_flagged, pipe.screen(texts))), len(corrections)
     changed = sum(old != new for old, new in zip(before[count:], after[count:], strict=True))
     added = len(pipe.manifold.landmarks) - landmarks

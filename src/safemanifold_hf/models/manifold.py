@@ -87,8 +87,8 @@ class SafeManifold(ModelMixin, ConfigMixin):
             self._fit_phi(latents, phi_steps, generator)
         return self
 
-    def with_landmarks(self, latents: Tensor, generator: torch.Generator | None = None, steps: int = 1200) -> Self:
-        """A manifold with these safe `latents` (N, D) as further landmarks.
+    def with_landmarks(self, latents: Tensor, others: Tensor, generator: torch.Generator | None = None) -> Self:
+        """A manifold with these safe `latents` (N, D) as further landmarks, which projects the `others` as this does.
 
         The new eigenvectors are close to a linear map of the old ones, so φ starts from that and not from nothing.
         """
@@ -102,7 +102,8 @@ class SafeManifold(ModelMixin, ConfigMixin):
         first = grown.phi[0].requires_grad_(False)
         first.bias += first.weight @ solution[-1]
         first.weight.copy_(first.weight @ solution[:-1].T)
-        grown._fit_phi(landmarks, steps, generator, learning_rate=3e-4)
+        others = torch.cat([self.landmarks, others.to(landmarks)])
+        grown._fit_phi(torch.cat([latents, others]), 1500, generator, 1e-3, torch.cat([latents, self(others)]))
         return grown.eval()
 
     def _fit_diffusion_map(self) -> None:
@@ -133,14 +134,19 @@ class SafeManifold(ModelMixin, ConfigMixin):
 
     @torch.enable_grad()
     def _fit_phi(
-        self, latents: Tensor, steps: int, generator: torch.Generator | None, learning_rate: float = 3e-3
+        self,
+        latents: Tensor,
+        steps: int,
+        generator: torch.Generator | None,
+        learning_rate: float = 3e-3,
+        targets: Tensor | None = None,
     ) -> None:
         coordinates = torch.cat([self.embed(chunk) for chunk in latents.split(4096)])
         optimizer = torch.optim.AdamW(self.phi.requires_grad_().parameters(), lr=learning_rate)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         for _ in range(steps):
             rows = torch.randint(len(latents), (256,), generator=generator)
-            self.reconstruction_loss(coordinates[rows], latents[rows]).backward()
+            self.reconstruction_loss(coordinates[rows], (latents if targets is None else targets)[rows]).backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
