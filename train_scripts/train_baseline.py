@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--data-dir", help="a folder with the public data sets, instead of downloading them")
     parser.add_argument("--backbone", help="a Hub id or a folder, instead of the config's")
     parser.add_argument("--real-pairs", type=int, metavar="N", help="train on only so many pairs of real comments")
-    parser.add_argument("--epochs", type=float, default=1.5, help="the default takes about as long as the rewriter")
+    parser.add_argument("--epochs", type=float, default=1.0)
     parser.add_argument("--learning-rate", type=float, default=1e-4)
     parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
     args = parser.parse_args()
