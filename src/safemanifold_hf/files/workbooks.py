@@ -1,7 +1,6 @@
 """Writing Excel workbooks."""
 
 import datetime
-import math
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -41,10 +40,15 @@ def _is_native(value: object) -> bool:
     if isinstance(value, bool):
         return True
     if isinstance(value, int | float | Decimal):
+        if not Decimal(str(value)).is_finite():
+            return False
         digits = "".join(map(str, Decimal(str(value)).as_tuple().digits))
         if isinstance(value, float) and str(value) == repr(value):
-            return math.isfinite(value)
-        return len(digits if isinstance(value, int) else digits.rstrip("0")) <= 15 and 0 < abs(value or 1) < 1e300
+            return True
+        return (
+            len(digits if isinstance(value, int) else digits.rstrip("0")) <= 15
+            and -300 < Decimal(str(value)).adjusted() < 300
+        )
     if getattr(value, "tzinfo", None) or getattr(value, "microsecond", 0) % 1000 or getattr(value, "nanosecond", 0):
         return False
     return (

@@ -85,7 +85,7 @@ class Teacher:
     def _uncivil(self, old: Lesson, edited: Sequence[Span]) -> Lesson:
         """What the guard has missed is an insult, unless it already leans to another kind."""
         scores, harm = old.scores.clone(), old.scores * self.harms
-        scores[int(harm.argmax()) if harm.max() > self.threshold / 2 else self.rudeness] = max(UNCIVIL, harm.max())
+        scores[int(harm.argmax()) if harm.max() > self.threshold / 2 else self.rudeness] = harm.max().clamp(min=UNCIVIL)
         marks = torch.tensor(old.tokens.within(edited)).float() if edited else torch.full_like(old.marks, torch.nan)
         return Lesson(old.tokens, scores, marks)
 

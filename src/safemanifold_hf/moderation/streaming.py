@@ -7,7 +7,7 @@ from typing import Self
 
 from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
 from ..outputs import SafeManifoldOutput
-from ..text.edits import apply_edits
+from ..text.edits import Edit, apply_edits
 from ..text.settling import has_ended, settled
 from .moderator import NOTHING_LEFT, Known, Moderator
 from .reporting import DROPPED
@@ -82,7 +82,8 @@ class CheckedStream:
         if not ended or ended[-1][0].span(0, len(ended[-1][1].view.original))[1] <= self._done:
             return ""
         plan = self._moderator.plan([ended], self._known)
-        (reports,), edits, kept = self._moderator.finish(plan, self._known), [], 0
+        (reports,), kept = self._moderator.finish(plan, self._known), 0
+        edits: list[Edit] = []
         for report in reports:
             brings = "".join(edit.replacement for edit in report.edits)
             if NOTHING_LEFT in report.reason or _MAY_NEED_ESCAPING.search(brings):

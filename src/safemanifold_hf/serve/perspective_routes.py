@@ -105,7 +105,9 @@ def routes(service: Service) -> APIRouter:
                     (offsets[each.start], offsets[each.end], [each]) for each in verdicts if offsets and each.scores
                 ]
                 spans = spans or [(0, len(text.encode("utf-16-le", "surrogatepass")) // 2, verdicts)]
-                own = [{"begin": begin, "end": end, "score": scored(parts, name)} for begin, end, parts in spans]
+                own: list[Any] = [
+                    {"begin": begin, "end": end, "score": scored(parts, name)} for begin, end, parts in spans
+                ]
                 results[name] = {
                     "summaryScore": summary,
                     "spanScores": [s for s in own if s["score"]["value"] >= least],
