@@ -10,6 +10,7 @@ from .bart import Stack, added, feed_forward, projected
 from .graph import Graph, within
 
 CONTENDERS = 8
+OUTPUT_ROWS = 96  # each has 200 kB of logits
 HIDDEN = np.float32(-1e9)  # added to the attention for what may not be seen
 
 
@@ -130,12 +131,14 @@ class OutputLayer:
 
     def __init__(self, stack: Stack) -> None:
         self.embeddings, graph = stack.embeddings, Graph()
-        logits = graph.int8_product(graph.rounded(graph.input("hidden")), stack.weights("shared.weight"))
+        levels, _ = graph.rounded(graph.input("hidden"))  # a row's scale does not change its order
+        logits = graph.int8_product(levels, stack.weights("shared.weight"))
         self.run = graph.build(graph.several("TopK", 2, logits, [CONTENDERS])[1:], stack.threads)
 
     def likeliest(self, hidden: np.ndarray) -> list[tuple[int, float]]:
         """For each `hidden` state (N, F), a token and its log-probability among the contenders."""
-        (contenders,) = self.run(hidden=hidden)
+        parts = np.array_split(hidden, -(-len(hidden) // OUTPUT_ROWS))
+        contenders = np.concatenate([self.run(hidden=part)[0] for part in parts])
         logits = np.einsum("ncf,nf->nc", self.embeddings[contenders], hidden)
         best = np.take_along_axis(contenders, logits.argmax(1, keepdims=True), 1)[:, 0]
         return list(zip(best.tolist(), (logits.max(1) - np.logaddexp.reduce(logits, 1)).tolist(), strict=True))

@@ -62,18 +62,17 @@ class Graph:
         scale = self("Max", self("Div", largest, np.array(127, "f")), np.array(1e-20, "f"))
         return self("QuantizeLinear", self("Div", rows, scale), np.array(1, "f"), np.array(128, "B")), scale
 
-    def int8_product(self, rounded: tuple[str, str], weight: np.ndarray) -> str:
-        """The `rounded` rows times the transpose of `weight`."""
+    def int8_product(self, rows: str, weight: np.ndarray) -> str:
+        """Rounded `rows`, without their scales, times the transpose of `weight`."""
         steps = np.maximum(np.maximum(weight.max(1), -weight.min(1)), 1e-20) / WEIGHT_LEVELS
         levels = np.empty(weight.shape[::-1], np.int8)
         for first in range(0, len(weight), 256):  # in parts that stay in the CPU's cache
             part = slice(first, first + 256)
             levels[:, part] = np.rint(weight[part] / steps[part, None]).astype(np.int8).T
-        product = self("MatMulIntegerToFloat", rounded[0], levels, np.array(1, "f"), steps, np.array(128, "B"))
-        return self("Mul", product, rounded[1])
+        return self("MatMulIntegerToFloat", rows, levels, np.array(1, "f"), steps, np.array(128, "B"))
 
     def int8_linear(self, rounded: tuple[str, str], layer: Weights) -> str:
-        return self("Add", self.int8_product(rounded, layer("weight")), layer("bias"))
+        return self("Add", self("Mul", self.int8_product(rounded[0], layer("weight")), rounded[1]), layer("bias"))
 
     def build(self, outputs: Sequence[str], threads: int) -> Run:
         """The graph is spent afterwards: ONNX Runtime has its own copy of the constants."""
