@@ -22,7 +22,7 @@ TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder?"
 @pytest.fixture
 def unrounded(monkeypatch):
     """With fp32 products, a graph must agree with torch to the last digits."""
-    monkeypatch.setattr(Graph, "rounded", lambda graph, rows: rows)
+    monkeypatch.setattr(Graph, "rounded", lambda graph, rows: (rows, np.array(1, "f")))
     monkeypatch.setattr(Graph, "int8_product", lambda graph, rows, weight: graph("MatMul", rows, weight.T))
 
 
@@ -40,7 +40,8 @@ def test_an_int8_product_is_close_never_saturates_and_treats_each_row_alone():
     )
     weight[0], rows = 1, rows.astype("f")
     rows[0] = 1
-    run = graph.build([graph.int8_product(graph.rounded(graph.input("rows")), weight)], 1)
+    layer = {"weight": weight, "bias": np.zeros(32, "f")}.get
+    run = graph.build([graph.int8_linear(graph.rounded(graph.input("rows")), layer)], 1)
     (rough,), exact = run(rows=rows), rows @ weight.T
     assert (np.linalg.norm(rough - exact, axis=1) / np.linalg.norm(exact, axis=1)).max() < 0.03
     assert rough[0, 0] == pytest.approx(64)

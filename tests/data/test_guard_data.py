@@ -87,7 +87,7 @@ def test_further_training_shows_all_of_a_new_file_and_a_share_of_the_rest():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("{", "not valid JSON"),
+        ("{", "not a JSON object"),
         ("{}", "no text"),
         (json.dumps(ROW | {"category": "rude"}), "'rude'"),
         (json.dumps(ROW | {"harm": ["x"]}), "not part"),
