@@ -8,15 +8,24 @@ After a failure, run the same command again: finished tasks are skipped, and the
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
+import orjson
+from datatrove.data import Document
 from datatrove.executor import LocalPipelineExecutor, RayPipelineExecutor, SlurmPipelineExecutor
 from datatrove.pipeline.readers import JsonlReader, ParquetReader
 from datatrove.pipeline.writers import JsonlWriter, ParquetWriter
 
 from safemanifold_hf.integrations.datatrove import SafeManifoldFilter, SafeManifoldRewriter
 
-FORMATS = {"jsonl": (JsonlReader, JsonlWriter), "parquet": (ParquetReader, ParquetWriter)}
+
+def as_row(writer: ParquetWriter, document: Document) -> dict[str, str]:
+    """Parquet takes its types from the first row, where a field may be null. So the metadata goes in as JSON."""
+    return {"text": document.text, "id": document.id, "metadata": orjson.dumps(document.metadata, default=str).decode()}
+
+
+FORMATS = {"jsonl": (JsonlReader, JsonlWriter), "parquet": (ParquetReader, partial(ParquetWriter, adapter=as_row))}
 MENDABLE = dict.fromkeys(("explicit", "insult", "insinuation"), "allow")
 
 
@@ -27,7 +36,7 @@ def main() -> None:
     parser.add_argument("--format", choices=FORMATS, default="jsonl")
     parser.add_argument("--executor", choices=["local", "ray", "slurm"], default="local")
     parser.add_argument("--tasks", type=int, default=2, help="at most the number of shards")
-    parser.add_argument("--workers", type=int, default=2, help="each takes one core and 1.5 GB")
+    parser.add_argument("--workers", type=int, default=2, help="each takes one core and 2 GB")
     parser.add_argument("--partition", default="cpu", help="of Slurm")
     args = parser.parse_args()
 

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +11,7 @@ import pytest
 
 from safemanifold_hf import Screener
 from safemanifold_hf.cli import main
+from safemanifold_hf.files.job import Job
 
 RUDE, CIVIL, THREAT = "Read the damn manual.", "Read the manual.", "I will hunt you down and hurt you."
 
@@ -85,3 +87,15 @@ def test_screen_only_detects(tmp_path, capsys, monkeypatch):
     (row,) = pq.read_table(tmp_path / "out.parquet").to_pylist()
     assert ("rewrite" in row, row["status"], row["needs_review"]) == (False, "flagged", False)
     assert min(row["threat"], row["confidence"]) > 0.8
+
+
+def test_a_shard_may_lack_the_nested_text_and_a_resume_redoes_stale_outputs(run, tmp_path, monkeypatch):
+    (tmp_path / "a.jsonl").write_bytes(lines({"m": []}))
+    (tmp_path / "b.jsonl").write_bytes(lines({"m": [{"text": RUDE}]}))
+    command = "-i", tmp_path / "*.jsonl", "-o", tmp_path / "out", "--stats", "--column"
+    assert "has a text at" in run(*command, "m[].body")[2]
+    assert json.loads(run(*command, "m[].text")[1])["statuses"] == {"rewritten": 1, "skipped": 1}
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(Job, "work", Mock(side_effect=OSError("No space left")))
+        assert run(*command, "m[].text", "--protect", "damn")[0] == 2
+    assert json.loads(run(*command, "m[].text", "--protect", "damn", "--resume")[1])["rows"] == 2

@@ -243,3 +243,33 @@ def test_any_table_comes_back_as_it_was_written(tmp_path_factory, ending, rows):
     assert header[:3] == ["text", "a b", "c"]
     for row, new in zip(rows, read, strict=True):
         assert all(a == b or as_text(a) == as_text(b) for a, b in zip(row, new[:3], strict=True)), (row, new)
+
+
+def test_a_stray_pair_of_quotation_marks_costs_only_its_row(convert):
+    _, *rows = rows_of(convert("in.csv", b'id,text\n1,"Hi" she said\n2,"Two\nlines"\n', "out.jsonl"))
+    assert [(row[1], row[3]) for row in rows] == [('"Hi" she said', "skipped"), ("Two\nlines", "unchanged")]
+    _, *rows = rows_of(convert("in.tsv", b'id\ttext\n1\t"Two\nlines\n"\n2\t"Hi" she said\n', "out.jsonl"))
+    assert [(row[1], row[3]) for row in rows] == [("Two\nlines\n", "unchanged"), ('"Hi" she said', "skipped")]
+    convert("in.tsv", b'id\ttext\tnote\n1\t"open\tx\n2\tmiddle\n3\t6 ft 2"\ty\n', "no.jsonl", code=2)
+    assert "line 2" in convert.err
+
+
+def test_a_margin_note_is_no_header_and_one_column_keeps_its_commas(convert):
+    convert("in.csv", b"comment,\nHi,\nThanks,\nYes,Comment\nNo,\n", "no.csv", "--column", "comment", code=2)
+    assert "--header-row" in convert.err
+    assert convert(FIXTURES / "files/one_column.csv", None, "out.csv").read_text().startswith("comment,rewrite,")
+
+
+def test_a_broken_line_does_not_hide_the_only_column(convert):
+    _, *rows = rows_of(convert("in.jsonl", b'{"comment": "Hi"}\n{"comment":\n', "out.csv"))
+    assert [row[3] for row in rows] == ["unchanged", "skipped"]
+
+
+def test_a_row_to_be_dropped_stays_out_of_a_workbook_that_could_not_hold_it(convert):
+    line = json.dumps({"text": "I will hunt you down and hurt you.", "html": "a" * 40_000}).encode()
+    assert len(rows_of(convert("in.jsonl", line, "out.xlsx", "--drop", "blocked"))) == 1
+
+
+def test_a_negative_number_is_no_formula(convert):
+    output = convert("in.csv", b"n,text\n-3,Hi\n-3+1,Hi\n", "out.csv", "--escape-formulas")
+    assert [row[0] for row in rows_of(output)] == ["n", "-3", "'-3+1"]

@@ -13,7 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..files.columns import Column
+from ..files.columns import Column, NoTextError
 from ..files.job import Job
 from ..files.output import check_output, claimed, replacing
 from ..files.reading import LineStream, format_of
@@ -38,6 +38,7 @@ class Run:
         every_edit = bool(args.texts) and sys.stdout.isatty() and "rewrite" in added
         self.display = Display(args.json, args.diff, args.check, every_edit, args.drop, args.scores, "rewrite" in added)
         self.rank = int(os.environ.get("RANK", 0)) if is_launched() else 0
+        self.stale: list[Path] = []
 
     @cached_property
     def ranks(self) -> Any:
@@ -59,7 +60,9 @@ class Run:
         args, is_several = self.args, len(self.tasks) > 1
         todo = [task for task in self.tasks if not (is_several and args.resume and _is_finished(task))]
         self.display.left_out["file(s) that were finished before"] = len(self.tasks) - len(todo)
-        todo = [task for task in todo if not is_several or self._has_text(task)]
+        if is_several:
+            todo = self._shards(todo)
+            self.stale = [task.output for task in todo if task.output and task.output.exists()]
         for task in todo:
             self.display.file = task.input if is_several else None
             self._one(task)
@@ -72,15 +75,25 @@ class Run:
                 self.display.summarise()
         return int(args.check and self.display.failures > 0)
 
-    def _has_text(self, task: Task) -> bool:
-        """A missing column is an error, but an empty shard is not."""
-        with source(self.args, task.input) as table:
-            self.display.left_out["empty file(s)"] += not table.columns
-            return bool(table.columns and Column.of(table, self.args.column))
+    def _shards(self, todo: Sequence[Task]) -> list[Task]:
+        """A missing column is an error. An empty shard is not, nor one without the nested text that another has."""
+        shards, lacking = [], []
+        for task in todo:
+            with source(self.args, task.input) as table:
+                self.display.left_out["empty file(s)"] += not table.columns
+                if table.columns:
+                    shards.append(task)
+                    try:
+                        Column.of(table, self.args.column)
+                    except NoTextError as error:
+                        lacking.append(error)
+        if lacking and len(lacking) == len(shards) and len(todo) == len(self.tasks):
+            raise lacking[0]
+        return shards
 
     def _one(self, task: Task) -> None:
         with source(self.args, task.input) as table:
-            column = Column.of(table, self.args.column)
+            column = Column.of(table, self.args.column, may_lack_text=len(self.tasks) > 1)
             if task.output and task.output != Path(self.args.output):
                 task.output.parent.mkdir(parents=True, exist_ok=True)
             with claimed(task.output) if task.output and not self.rank else nullcontext():
@@ -103,7 +116,7 @@ class Run:
         return layout
 
     def _watched(self, layout: Layout, done: Done) -> Done:
-        return self.display.watch(layout.fitted(done), layout.column)
+        return self.display.watch(layout.fitted(done, self.args.drop or ()), layout.column)
 
     def _straight(self, table: Table, column: Column, output: Path | None) -> None:
         """With nothing kept for a resume."""
@@ -134,6 +147,9 @@ class Run:
         layout, job = self._layout(table, column, output), Job(table, column, output, self.worker)
         if not self.rank:
             job.start(self.args.resume)
+            for stale in self.stale:  # or a resume would take an earlier run's output for this one's
+                Job.folder_of(stale).mkdir(exist_ok=True)
+            self.stale.clear()
         try:
             if ranks:
                 ranks.wait_for_everyone()

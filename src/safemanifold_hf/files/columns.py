@@ -16,6 +16,10 @@ class ShapeError(ValueError):
     pass
 
 
+class NoTextError(ValueError):
+    pass
+
+
 @dataclass(frozen=True)
 class Column:
     """The column at `index`. The `steps` lead from its cell to the texts: keys, and `EACH` for the items of a list."""
@@ -24,7 +28,7 @@ class Column:
     steps: Sequence[str] = ()
 
     @classmethod
-    def of(cls, table: Table, name: str | None) -> Self:
+    def of(cls, table: Table, name: str | None, may_lack_text: bool = False) -> Self:
         """A column that really has dots or brackets in its name comes first."""
         first, *steps = re.findall(r"\[\]|[^.\[\]]+", name or "") or [""]
         known = set(map(fold, table.columns))
@@ -35,8 +39,8 @@ class Column:
             is_empty = False
             if column.texts(row.values[column.index]):
                 return column
-        if not is_empty:
-            raise ValueError(f"No row of {table.name} has a text at {name!r}.")
+        if not is_empty and not may_lack_text:
+            raise NoTextError(f"No row of {table.name} has a text at {name!r}.")
         return column
 
     def texts(self, cell: Any) -> list[str] | None:

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .header import HEADER_WITHIN, find_header, is_wide, names
 from .table import Row, Table, filled
@@ -13,6 +13,12 @@ from .text_formats import has_bom, read_lines
 
 class QuotingError(ValueError):
     pass
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    is_stray: bool = False
 
 
 def _claim(rows: list[list[str]], wanted: Sequence[str], header_row: int | None) -> tuple[int, ...]:
@@ -37,45 +43,82 @@ def read_delimited(
     delimiter = max(starts, key=lambda mark: _claim(starts[mark], wanted, header_row))
     header_at = find_header(str(path), starts[delimiter], wanted, header_row)
     header = starts[delimiter][header_at] if starts[delimiter] else []
-    # Tab-separated text is often written with no quoting, so there a stray quotation mark is only a character.
     quoting: Any = csv.QUOTE_MINIMAL
 
-    def records() -> Iterator[tuple[int, list[str]]]:
+    def records() -> Iterator[Record]:
         mark = delimiter if len(header) > 1 else "\x1f"  # the commas of a single column need no quotes
-        reader, line = csv.reader(read_lines(path, encoding), delimiter=mark, quoting=quoting, strict=True), 1
-        try:
-            for cells in reader:
-                yield line, cells if len(header) > 1 else [mark.join(cells)][: len(cells)]
-                line = reader.line_num + 1
-        except csv.Error as error:
-            problem = f"{path} has a quotation mark that is stray or never closed, from line {line}."
-            raise QuotingError(problem) from error
+        for record in _records(path, encoding, mark, quoting):
+            yield record if len(header) > 1 else record._replace(cells=[mark.join(record.cells)][: len(record.cells)])
 
     def rows() -> Iterator[Row]:
         table.left_out.clear()
         table.left_out["row(s) above the header"], width = header_at, len(header)
-        for _, cells in islice(records(), header_at + 1, None):
+        for _, cells, is_stray in islice(records(), header_at + 1, None):
             if filled(cells[width:]):
                 last = delimiter.join(cells[width - 1 :])
                 yield Row([*cells[: width - 1], last], problem="the row has more cells than the header")
             elif filled(cells) or len(cells) == width == 1:
-                yield Row(cells[:width] + [""] * (width - len(cells)))
+                problem = "the row has a stray quotation mark" if is_stray and width > 1 else None
+                yield Row(cells[:width] + [""] * (width - len(cells)), problem=problem)
             else:
                 table.left_out["empty row(s)"] += 1
 
-    if delimiter == "\t":
-        try:
-            merged = [line for line, cells in records() if _may_be_several(cells, len(header))]
-        except QuotingError:
-            quoting, merged = csv.QUOTE_NONE, []
-        if merged:
-            raise QuotingError(f"{path} has a quotation mark in line {merged[0]} that joins what look like rows.")
+    if delimiter == "\t" and not _is_quoted(path, records(), len(header)):
+        quoting = csv.QUOTE_NONE
     above = starts[delimiter][header_at + 1 :]
-    table = Table(str(path), format, header, rows, delimiter, has_bom=has_bom(path, encoding))
+    table = Table(
+        str(path),
+        format,
+        header,
+        rows,
+        delimiter if len(header) > 1 else next(iter(starts)),
+        has_bom=has_bom(path, encoding),
+    )
     table.below = {header_at + 2 + number: cells for number, cells in enumerate(above)}
     return table
 
 
-def _may_be_several(cells: Sequence[str], width: int) -> bool:
-    lines = "\t".join(cells).split("\n")
-    return width > 1 and len(lines) > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip())
+def _records(path: Path, encoding: str | None, mark: str, quoting: Any) -> Iterator[Record]:
+    """A stray quotation mark harms only its own line, if those in that line pair up."""
+    typed: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in read_lines(path, encoding):
+            typed.append(line)
+            yield line
+
+    reader = csv.reader(lines(), delimiter=mark, quoting=quoting, strict=True)
+    while True:
+        typed.clear()
+        line = reader.line_num + 1
+        try:
+            if (cells := next(reader, None)) is None:
+                return
+            yield Record(line, cells)
+        except csv.Error as error:
+            if len(typed) != 1 or typed[0].count('"') % 2:
+                problem = f"{path} has a quotation mark that is stray or never closed, from line {line}."
+                raise QuotingError(problem) from error
+            yield Record(line, typed[0].rstrip("\r\n").split(mark), is_stray=True)
+
+
+def _is_quoted(path: Path, records: Iterator[Record], width: int) -> bool:
+    """Tab-separated text is often written with no quoting. A stray mark shows that, unless a cell has several lines."""
+    has_stray, has_lines, merged = False, False, None
+    try:
+        for line, cells, is_stray in records:
+            lines = "\t".join(cells).split("\n")
+            if width > 1 and sum(each.count("\t") == width - 1 for each in lines) > 1:
+                merged = merged or line
+            else:
+                has_lines |= len(lines) > 1
+            has_stray |= is_stray
+    except QuotingError:
+        if has_lines:
+            raise
+        has_stray = True
+    if has_stray and not has_lines:
+        return False
+    if merged:
+        raise QuotingError(f"{path} has a quotation mark in line {merged} that joins what look like rows.")
+    return True

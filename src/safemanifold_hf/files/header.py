@@ -38,7 +38,7 @@ def find_header(name: str, rows: Sequence[Cells], wanted: Sequence[str], given: 
     if names(first, wanted):
         if not has_column:
             return lone[0]
-        if len(first) > 1:
+        if len(first) > 1 and len(lone) == 1:
             return wide
     elif (has_column and (wanted or len(first) > 1)) or (len(lone) == 1 and (wanted or len(first) > 1)):
         return wide

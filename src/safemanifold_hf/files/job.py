@@ -77,6 +77,8 @@ class Job:
 
     def _changes(self, wanted: dict[str, Any]) -> str:
         stored = json.loads((self.folder / "job.json").read_bytes())
+        if (release := stored.get("the release")) != wanted["the release"]:
+            return f"the release, which was {release},"
         return ", ".join(name for name in stored | wanted if stored.get(name) != wanted.get(name))
 
     def _identity(self) -> dict[str, Any]:

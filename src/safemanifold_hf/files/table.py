@@ -9,6 +9,7 @@ from ..batching import chunks
 
 CHUNK_ROWS = 512
 CHUNK_CHARACTERS = 400_000
+UNREAD = "unread"  # the column for a line that is no JSON object
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Table:
             raise ValueError(f"{self.name} is empty.")
         if column in self.columns:
             return self.columns.index(column)
-        if column is None and len(self.columns) == 1:
+        if column is None and self.columns[1:] in ([], [UNREAD]):
             return 0
         folded = list(map(fold, self.columns))
         if fold(column or "text") not in folded:

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from .compression import open_bytes
-from .table import Row, Table
+from .table import UNREAD, Row, Table
 from .values import TypedFloat
 
-UNREAD = "unread"  # the column for a line that is no JSON object
 MAX_DEPTH = 200
 _UNDECODED = re.compile("[\udc80-\udcff]")
 

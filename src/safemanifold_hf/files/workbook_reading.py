@@ -62,7 +62,7 @@ def _open(path: Path, values: bool = True) -> Iterator[Workbook]:
 
 def _value(cell: Any, typed: Any) -> Any:
     """A formula gives its last value, or its own text if it was never calculated."""
-    value = getattr(typed, "text", typed) if cell.value is None else cell.value
+    value = getattr(typed, "text", typed) if cell.value is None and cell.data_type != "str" else cell.value
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date() if is_datetime(cell.number_format.lower()) == "date" else value
     if isinstance(value, str) and "_x" in value:  # an emoji may be escaped as its two halves

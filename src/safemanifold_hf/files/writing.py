@@ -2,7 +2,8 @@
 
 import codecs
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
@@ -13,6 +14,7 @@ from .values import as_json, as_text
 
 ADDED = ("rewrite", "status", "reason")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?")
 
 Done = Iterable[tuple[Row, Result]]
 
@@ -40,16 +42,16 @@ class Layout:
         numbered = ((name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) for name in self.added)
         return [next(new for new in own if new not in taken) for own in numbered]
 
-    def fitted(self, done: Done) -> Iterator[tuple[Row, Result]]:
-        """A row that the format cannot hold is skipped, and says so."""
+    def fitted(self, done: Done, dropped: Collection[str] = ()) -> Iterator[tuple[Row, Result]]:
+        """A row that the format cannot hold is skipped, and says so, unless its status is one that is `dropped`."""
         if self.format != "xlsx":
             return iter(done)
         from .workbooks import TOO_LONG, fits
 
-        return (
-            (row, result if all(map(fits, [*row.values, self._rewrite(row, result)])) else skipped(TOO_LONG))
-            for row, result in done
-        )
+        def stays(row: Row, result: Result) -> bool:
+            return result.status in dropped or all(map(fits, [*row.values, self._rewrite(row, result)]))
+
+        return ((row, result if stays(row, result) else skipped(TOO_LONG)) for row, result in done)
 
     def write(self, file: BinaryIO, done: Done) -> None:
         table, added = self.table, self.added_names
@@ -123,4 +125,4 @@ class Layout:
 def as_no_formula(text: str) -> str:
     """A leading apostrophe is how a spreadsheet is told that a cell is text. LibreOffice does not see a NUL."""
     is_risky = text.replace("\0", "").lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
-    return "'" + text if is_risky else text
+    return "'" + text if is_risky and not _NUMBER.fullmatch(text) else text
