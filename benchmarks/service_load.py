@@ -53,7 +53,8 @@ async def latencies(session: aiohttp.ClientSession, texts: Sequence[str]) -> lis
     times = []
     for text in texts:
         start = time.perf_counter()
-        await post(session, "/v1alpha1/comments:analyze", text)
+        if (status := await post(session, "/v1alpha1/comments:analyze", text)) not in (200, 400):  # 400: not English
+            raise RuntimeError(f"The service answered {status}.")
         times.append(1000 * (time.perf_counter() - start))
         await asyncio.sleep(0.03)
     return times

@@ -1,5 +1,6 @@
 """Rewrite offensive English into civil English with SafeManifold-Diffusion."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from .scheduler import SafeManifoldScheduler
     from .screener import Screener
     from .text.edits import Edit
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it once, and would report to its makers
 
 __version__ = "0.2.0"
 __all__ = [

@@ -118,9 +118,10 @@ def test_coral_holds_an_insult_at_its_default_threshold(client):
         (CIVIL, {"requestedAttributes": {}}, "NO_REQUESTED_ATTRIBUTES"),
         (CIVIL, {"languages": ["de"]}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (GERMAN, {"languages": None}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (f"Damn it. {GERMAN}", {"requestedAttributes": {"THREAT": {}}}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (CIVIL, {"comment": {"text": CIVIL, "type": "HTML"}}, "INVALID_REQUEST"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_perspectives_errors(client, text, changes, kind):
     error = (reply := as_coral(client, text, **changes)).json()["error"]

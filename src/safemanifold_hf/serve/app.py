@@ -61,6 +61,7 @@ def create_app(moderator: Moderator, keys: Sequence[str] = (), max_queue: int = 
 def serve(load: Callable[[], Moderator], host: str, port: int, keys: Sequence[str], max_queue: int) -> None:
     """The port is taken first, so that a clash shows before the model is loaded. An access log would hold `?key=`."""
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply's body waits 40 ms for an ACK
         app = create_app(load(), keys, max_queue)
         address = f"[{host}]" if ":" in host else host
         print(f"Ready. The routes are described at http://{address}:{listener.getsockname()[1]}/docs", file=sys.stderr)

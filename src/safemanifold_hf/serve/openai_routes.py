@@ -6,11 +6,11 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from ..constants import BANNED, PREJUDICE
+from ..constants import BANNED, BROADER, PREJUDICE
 from ..moderation.moderator import Plan
 from .failures import Json, Refusal
 from .own_routes import MAX_TEXTS
-from .service import Failure, Service
+from .service import Failure, Service, built
 
 # Each of OpenAI's categories, and those of ours that score it. One that we cover only in part gets none.
 CATEGORIES: dict[str, tuple[str, ...]] = {
@@ -42,6 +42,10 @@ class ModerationRequest(BaseModel):
 
 def routes(service: Service) -> APIRouter:
     router, scores = APIRouter(tags=["OpenAI"]), service.scores
+    scored = {  # a format 1 guard has broader kinds
+        name: [kind if scores.checks([kind]) else BROADER.get(kind, kind) for kind in kinds]
+        for name, kinds in CATEGORIES.items()
+    }
 
     def result(plans: list[Plan | Failure]) -> dict[str, Any]:
         """What was not checked is flagged, with no category and an `unchecked` that says why."""
@@ -49,14 +53,14 @@ def routes(service: Service) -> APIRouter:
         unchecked = [plan.code for plan in plans if isinstance(plan, Failure)]
         why = unchecked[0] if unchecked else None if all(each.english for each in verdicts) else "not_english"
         found = set(scores.flagged(verdicts))
-        categories = {name: bool(found & set(kinds)) for name, kinds in CATEGORIES.items()}
+        categories = {name: bool(found & set(kinds)) for name, kinds in scored.items()}
         return {
             "flagged": any(categories.values()) or why is not None,
             "categories": categories,
-            "category_scores": {name: scores.chance(verdicts, own) if own else 0.0 for name, own in CATEGORIES.items()},
+            "category_scores": {name: scores.chance(verdicts, own) if own else 0.0 for name, own in scored.items()},
             "category_applied_input_types": {
                 name: ["text"] if scores.checks(kinds) and (categories[name] or why is None) else []
-                for name, kinds in CATEGORIES.items()
+                for name, kinds in scored.items()
             },
         } | ({"unchecked": why} if why else {})
 
@@ -68,8 +72,10 @@ def routes(service: Service) -> APIRouter:
             raise Refusal(400, f"input must have from 1 to {MAX_TEXTS} items.", "invalid_input")
         if any(isinstance(each, Part) and (each.type != "text" or each.text is None) for each in given):
             raise Refusal(400, "Only parts with text are checked here, and no images.", "unsupported_input")
-        plans = await service.screen([each if isinstance(each, str) else each.text or "" for each in given])
-        results = [result(plans)] if isinstance(given[0], Part) else [result([plan]) for plan in plans]
+        texts = [each if isinstance(each, str) else each.text or "" for each in given]
+        plans = await service.screen(texts)
+        groups = [plans] if isinstance(given[0], Part) else [[plan] for plan in plans]
+        results = await built(texts, lambda: list(map(result, groups)))
         return Json({"id": f"modr-{uuid.uuid4().hex}", "model": "safemanifold", "results": results})
 
     return router

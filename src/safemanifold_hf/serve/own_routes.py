@@ -10,7 +10,7 @@ from ..moderation.moderator import Plan
 from ..outputs import SafeManifoldOutput
 from ..reports import SentenceReport, Status, Verdict, explain
 from .failures import Json
-from .service import Failure, Service
+from .service import Failure, Service, built
 
 MAX_TEXTS = 1000
 
@@ -108,11 +108,13 @@ def routes(service: Service) -> APIRouter:
     @router.post("/v1/rewrite", response_model=Rewrites)
     async def rewrite(body: Texts) -> Json:
         """Rewrite the harmful sentences of each text."""
-        return Json({"results": list(map(rewritten, body.texts, await service.rewrite(body.texts)))})
+        reports = await service.rewrite(body.texts)
+        return await built(body.texts, lambda: Json({"results": list(map(rewritten, body.texts, reports))}))
 
     @router.post("/v1/screen", response_model=Screenings)
     async def screen(body: Texts) -> Json:
         """Find harm, and rewrite nothing."""
-        return Json({"results": list(map(screened, await service.screen(body.texts)))})
+        plans = await service.screen(body.texts)
+        return await built(body.texts, lambda: Json({"results": list(map(screened, plans))}))
 
     return router

@@ -94,10 +94,12 @@ def routes(service: Service) -> APIRouter:
         if isinstance(plan, Failure):
             raise Refusal(500, plan.message)
         verdicts = plan.placed_verdicts
-        if not any(each.lower().split("-")[0] == "en" for each in languages) or scores.toxicity(verdicts) is None:
-            if not body.drop_unsupported_attributes:
-                raise _not_english(min(wanted), requestedLanguages=languages, detectedLanguages=["und"])
-            wanted = {}
+        is_english = any(each.lower().split("-")[0] == "en" for each in languages)
+        for name in sorted(wanted):
+            if not is_english or scores.toxicity(verdicts, ATTRIBUTES[name]) is None:
+                if not body.drop_unsupported_attributes:
+                    raise _not_english(name, requestedLanguages=languages, detectedLanguages=["und"])
+                del wanted[name]
         offsets, results = _utf16_offsets(text) if body.span_annotations else [], {}
         for name, least in wanted.items():
             if (summary := scored(verdicts, name))["value"] >= least:

@@ -32,7 +32,7 @@ class Scores:
         """The kinds over their thresholds that the policy minds."""
         return list(dict.fromkeys(kind for each in verdicts for kind in self.policy.objects_to(each.flagged)))
 
-    def toxicity(self, verdicts: Collection[Verdict]) -> float | None:
+    def toxicity(self, verdicts: Collection[Verdict], kinds: Collection[str] = TOXIC) -> float | None:
         """`None` where a low score would vouch for a part that is not English. Harm in the rest still counts."""
-        is_unknown = not all(each.english for each in verdicts) and not set(self.flagged(verdicts)) & set(TOXIC)
-        return None if is_unknown else self.chance(verdicts, TOXIC)
+        is_unknown = not all(each.english for each in verdicts) and not set(self.flagged(verdicts)) & set(kinds)
+        return None if is_unknown else self.chance(verdicts, kinds)
