@@ -57,6 +57,7 @@ def upload(tab, path):
     go_to(tab, "Review a file")
     if (clear := tab.locator("#upload").get_by_label("Clear")).count():
         clear.click()
+        expect(tab.locator("#preview table")).to_have_count(0)
     tab.locator("#upload input[type=file]").set_input_files(path)
 
 
@@ -129,11 +130,20 @@ def test_a_review_by_mouse_and_keyboard_gives_both_files(tab, tmp_path, monkeypa
     rows.filter(has_text="hunt").press("a")
     rows.filter(has_text="idiots").get_by_role("button", name="Remove").click()
     rows.filter(has_text="Thanks").press("r")
-    rows.filter(has_text="Thanks").press("u")
+    rows.first.press("u")
+    expect(rows.filter(has_text="Thanks")).to_be_focused()
+    upload(tab, tmp_path / "posts.csv")  # the decisions outlast another run
+    expect(tab.locator("#preview th.chosen")).to_have_text("comment")
+    expect(rows).to_have_count(0)
+    tab.locator("#rewrite-file").click()
+    expect(rows.first).to_be_focused()
     expect(tab.locator(".desk .progress")).to_have_text("5 rows, 0 to review, 4 decided")
     assert_readable(tab)
     tab.locator(".desk select").select_option("blocked")
-    expect(rows).to_have_count(1)
+    expect(rows).to_have_count(2)
+    tab.locator(".desk select").select_option("rewritten")
+    rows.first.press("e")
+    tab.get_by_label("Your version").fill("Kindly read the manual.")  # and not saved
 
     def downloaded(name):
         with tab.expect_download() as download:
@@ -144,7 +154,7 @@ def test_a_review_by_mouse_and_keyboard_gives_both_files(tab, tmp_path, monkeypa
     _, *table = csv.reader(downloaded("finished table").read_text(encoding="utf-8").splitlines())
     assert [(row[0], row[2][:12], row[3]) for row in table] == [
         ("'=1+1", "Thanks for t", "unchanged"),
-        ("2", "Please read ", "rewritten"),
+        ("2", "Kindly read ", "rewritten"),
         ("3", "Das ist ein ", "unchanged"),
         ("4", "[removed]", "blocked"),
         ("5", "[removed]", "blocked"),

@@ -2,10 +2,12 @@
 const ACTIONS = { accept: "Accept", edit: "Edit", keep: "Keep original", remove: "Remove" };
 const DONE = { accept: "Accepted", edit: "Edited", keep: "Kept", remove: "Removed" };
 const KEYS = { a: "accept", e: "edit", k: "keep", r: "remove", u: "undo" };
+const BECOMES = { edit: "rewritten", keep: "unchanged", remove: "blocked" };
 const TAGS = { removed: "del", added: "ins" };
 const find = (selector) => element.querySelector(selector);
 let rows = [];
 let decisions = {};
+let earlier = []; // what each decision replaced
 
 function make(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -40,11 +42,28 @@ function refresh() {
   const wanted = find("select").value;
   for (const item of find("ol").children) {
     const status = ["skipped", "unsupported"].includes(item.row.status) ? "unchecked" : item.row.status;
-    item.hidden = !["all", status, item.className].includes(wanted);
+    item.hidden = !["all", BECOMES[decisions[item.row.index]?.action] ?? status, item.className].includes(wanted);
   }
   const waiting = rows.filter((row) => row.review && !decisions[row.index]).length;
   find(".progress").textContent = `${rows.length} rows, ${waiting} to review, ${Object.keys(decisions).length} decided`;
   find(".desk").dataset.decisions = JSON.stringify(decisions);
+}
+
+// A decision outlasts a reload or another run, for a row that reads the same. An acceptance needs the same suggestion.
+function key(row, action) {
+  return JSON.stringify([row.index, row.original, action === "accept" && row.rewrite]);
+}
+
+function record(row, decision) {
+  for (const action of ["accept", "other"]) sessionStorage.removeItem(key(row, action));
+  delete decisions[row.index];
+  if (!decision) return;
+  decisions[row.index] = decision;
+  sessionStorage.setItem(key(row, decision.action), JSON.stringify(decision));
+}
+
+function recalled(row) {
+  return JSON.parse(sessionStorage.getItem(key(row, "accept")) ?? sessionStorage.getItem(key(row, "other")));
 }
 
 function neighbour(item, direction) {
@@ -54,43 +73,55 @@ function neighbour(item, direction) {
 }
 
 function decide(item, decision) {
-  if (decision) decisions[item.row.index] = decision;
-  else delete decisions[item.row.index];
+  earlier.push([item, decisions[item.row.index]]);
+  record(item.row, decision);
   draw(item);
   refresh();
   const next = decision || item.hidden ? neighbour(item, "nextElementSibling") : item;
   (next ?? (item.hidden ? (neighbour(item, "previousElementSibling") ?? find("select")) : item)).focus();
 }
 
+function restore(item, decision) {
+  record(item.row, decision);
+  draw(item);
+  refresh();
+  item.focus();
+}
+
 function act(item, action) {
+  const { row } = item;
   if (action === "edit") {
-    const value = decisions[item.row.index]?.text ?? (item.row.status === "rewritten" ? item.row.rewrite : item.row.original);
+    item.beforeEdit = decisions[row.index];
+    const value = item.beforeEdit?.text ?? (["", "[removed]"].includes(row.rewrite) ? row.original : row.rewrite);
     const box = make("textarea", { value, rows: 3, ariaLabel: "Your version" });
+    box.oninput = () => (record(row, { action: "edit", text: box.value }), refresh());
     const buttons = [make("button", { value: "save" }, "Save"), make("button", { value: "cancel" }, "Cancel")];
     item.querySelector(".actions").replaceChildren(box, ...buttons);
     box.focus();
   } else if (action === "cancel") {
-    draw(item);
-    item.focus();
+    restore(item, item.beforeEdit);
   } else if (action === "save") {
+    record(row, item.beforeEdit);
     decide(item, { action: "edit", text: item.querySelector("textarea").value });
+  } else if (action === "undo") {
+    if (earlier.length) restore(...earlier.pop());
   } else {
-    decide(item, action === "undo" ? null : { action });
+    decide(item, action === "clear" ? null : { action });
   }
 }
 
 element.addEventListener("change", refresh);
 element.addEventListener("click", ({ target }) => {
   if (target.matches("li button")) {
-    const isUndo = target.ariaPressed === "true" && target.value !== "edit";
-    act(target.closest("li"), isUndo ? "undo" : target.value);
+    const isPressed = target.ariaPressed === "true" && target.value !== "edit";
+    act(target.closest("li"), isPressed ? "clear" : target.value);
   }
 });
 element.addEventListener("keydown", (event) => {
   const item = event.target.closest("li");
   if (!item || event.isComposing) return;
   const isEditing = event.target.matches("textarea");
-  if (!isEditing && (event.ctrlKey || event.metaKey || event.altKey)) return;
+  if (!isEditing && (event.ctrlKey || event.metaKey || event.altKey || item.querySelector("textarea"))) return;
   const direction = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
   const action = isEditing ? { Enter: !event.shiftKey && "save", Escape: "cancel" }[event.key] : KEYS[event.key.toLowerCase()];
   if (action) act(item, action);
@@ -101,7 +132,8 @@ element.addEventListener("keydown", (event) => {
 
 function load() {
   rows = JSON.parse(JSON.stringify(props.value ?? []));
-  decisions = {};
+  decisions = Object.fromEntries(rows.map((row) => [row.index, recalled(row)]).filter(([, decision]) => decision));
+  earlier = [];
   const items = rows.map((row) => make("li", { row, tabIndex: 0 }));
   items.forEach(draw);
   find("ol").replaceChildren(...items);

@@ -26,7 +26,7 @@ HEADER_ROWS = ["automatic", *map(str, range(1, 31))]
 ROWS_AT_ONCE, PREVIEW_ROWS = 64, 5
 INTRODUCTION = f"""Upload a table of comments, check the column, and run it at the strictness of the first tab.
 Then go through the rows that need a person. Up to {MAX_FILE_MEGABYTES} MB and {MAX_FILE_ROWS:,} rows.
-Files are deleted within an hour, and reloading the page loses your decisions."""
+Files are deleted within an hour, and this browser tab remembers your decisions until you close it."""
 LEARNING = """The finished table gains the columns `rewrite`, `status`, `reason` and `needs_review`. With 20
 corrections or more, `safemanifold learn corrections.csv -o my-model` teaches the model your standard."""
 DECISIONS = "(review, _) => [review, document.querySelector('.desk').dataset.decisions || '{}']"
@@ -54,11 +54,12 @@ def preview(table: Table, column: int) -> str:
 
 
 def likeliest_column(table: Table, chosen: str | None) -> int:
-    """The one that was chosen, or `text`, or the one with the most words."""
+    """The one that was chosen, or `text`, or the one with the most words. The run will find it by its name."""
     names, rows = list(map(fold, table.columns)), list(islice(table.rows(), 50))
     if (name := fold(chosen or "text")) in names:
         return table.find(chosen or name)
-    return max(range(len(names)), key=lambda place: sum(len(as_text(row.values[place]).split()) for row in rows))
+    place = max(range(len(names)), key=lambda place: sum(len(as_text(row.values[place]).split()) for row in rows))
+    return names.index(names[place])
 
 
 def look(path: str | None, sheet: str | None, column: str | None, encoding: str, header: str) -> tuple[Any, ...]:
@@ -99,10 +100,7 @@ def desk_rows(review: Review) -> list[dict[str, Any]]:
 
     def urgency(index: int) -> tuple[Any, ...]:
         result = review.results[index]
-        return not needs_person(result), not result.is_notable, needs_person(result) * (result.confidence or 0.0)
-
-    def needs_person(result: Result) -> bool:
-        return result.needs_review or (result.status == "skipped" and not result.is_empty)
+        return not result.needs_review, not result.is_notable, result.needs_review * (result.confidence or 0.0)
 
     return [
         {
@@ -110,7 +108,7 @@ def desk_rows(review: Review) -> list[dict[str, Any]]:
             "original": review.text(index),
             "parts": marked_parts(review.text(index), result),
             "confidence": sureness(replace(result, needs_review=False)),
-            "review": needs_person(result),
+            "review": result.needs_review,
             **{name: getattr(result, name) for name in ("rewrite", "status", "reason")},
         }
         for index in sorted(range(len(review.results)), key=urgency)
@@ -137,6 +135,7 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
 
         try:
             with opened(path, encoding, sheet=sheet or None, header_row=_number(header)) as table:
+                column = column or table.columns[likeliest_column(table, None)]  # pressed before the preview came
                 review = Review.of(table, column, encoding, rewrite)
         except ValueError as error:
             return None, [], gr.Column(visible=False), message(error)

@@ -63,13 +63,20 @@ class Review:
 
     @classmethod
     def of(cls, table: Table, column: str | None, encoding: str, rewrite: Callable[[list[Any]], list[Result]]) -> Self:
-        place, rows = table.find(column or None), list(islice(table.rows(), MAX_FILE_ROWS + 1))
+        place, rows = (
+            table.find(column if column in table.columns else column or None),
+            list(islice(table.rows(), MAX_FILE_ROWS + 1)),
+        )
         cells = [None if row.problem else row.values[place] for row in rows]
         if len(rows) > MAX_FILE_ROWS or sum(len(as_text(cell)) for cell in cells) > MAX_FILE_CHARACTERS:
             limit = f"{MAX_FILE_ROWS:,} rows and {MAX_FILE_CHARACTERS:,} characters"
             raise ValueError(f"This page takes {limit}. The command safemanifold rewrite takes a file of any size.")
         results = [
             skipped(row.problem) if row.problem else each for row, each in zip(rows, rewrite(cells), strict=True)
+        ]
+        results = [
+            replace(each, needs_review=True) if each.status == "skipped" and not each.is_empty else each
+            for each in results
         ]
         return cls(replace(table, rows=lambda: iter(rows)), place, encoding, rows, results)
 
@@ -79,9 +86,9 @@ class Review:
     def decided(self, index: int, decisions: Decisions) -> Result | None:
         decision, result, text = decisions.get(str(index), {}), self.results[index], self.text(index)
         match decision.get("action"), str(decision.get("text", "")):
-            case "accept", _:
+            case "accept", _ if result.status != "skipped":
                 changes = {"reason": "accepted by the moderator"}
-            case action, new if action == "keep" or (action == "edit" and new == text):
+            case action, new if action in ("accept", "keep") or (action == "edit" and new == text):
                 changes = {"rewrite": text, "status": "unchanged", "reason": "kept by the moderator"}
             case "edit", new if new.strip():
                 changes = {"rewrite": new, "status": "rewritten", "reason": "edited by the moderator"}
