@@ -14,6 +14,7 @@ from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.readers import JsonlReader
 from datatrove.pipeline.writers import JsonlWriter
 
+from safemanifold_hf import SafeManifoldPipeline
 from safemanifold_hf.data.ordering import stable_order
 from safemanifold_hf.data.public import PublicData
 from safemanifold_hf.evaluation.bootstrap import Estimate
@@ -43,6 +44,7 @@ def main() -> None:
     args.output.mkdir(parents=True, exist_ok=True)
 
     toxic, ordinary = (stable_order(PublicData(args.data_dir).jigsaw(kind, "test")) for kind in ("toxic", "normal"))
+    SafeManifoldPipeline.from_pretrained()  # so that no run's time includes a download
     table = Table("Workers", label="Run", digits=3)
     for name, kind, percent, workers in (
         ("Rewriting, 10% toxic, one worker", SafeManifoldRewriter, 10, 1),
