@@ -18,7 +18,11 @@ def test_save_and_load_round_trip(pipe, saved, tmp_path):
     loaded = SafeManifoldPipeline.from_pretrained(saved, guidance_scale=1.5)
     loaded.save_pretrained(tmp_path / "again")
     again = SafeManifoldPipeline.from_pretrained(str(tmp_path / "again"), int8=False)
-    assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=0, rtol=0)
+    for name, part in pipe.components.items():
+        if isinstance(part, torch.nn.Module):
+            assert_close(again.components[name].state_dict(), part.state_dict(), atol=0, rtol=0)
+    # Weights mapped from a file are not aligned in memory, which changes the last digit of a matrix product.
+    assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=1e-6, rtol=0)
     assert (again.config.format_version, again.config.harm_categories) == (2, pipe.config.harm_categories)
     assert {path.suffix for path in saved.rglob("*.*")} == {".json", ".safetensors"}
     assert not (saved / "backbone").exists()

@@ -95,5 +95,5 @@ def test_further_training_shows_all_of_a_new_file_and_a_share_of_the_rest():
 )
 def test_a_bad_written_row_is_named(tmp_path, line, message):
     (tmp_path / "rows.jsonl").write_text('{"text": "Fine.", "category": "harmless"}\n' + line)
-    with pytest.raises(ValueError, match=f"(line|row) 2, .*{message}"):
+    with pytest.raises(ValueError, match=f"row 2[,:] .*{message}"):
         read_rows(tmp_path)
