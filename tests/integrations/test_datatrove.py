@@ -2,6 +2,7 @@ import copy
 import gzip
 import json
 import pickle
+import weakref
 
 import pyarrow.parquet as pq
 import pytest
@@ -59,6 +60,15 @@ def test_a_long_document_goes_through_in_pieces_and_a_used_step_is_still_small(l
     assert [each.text for each in step.run(documents)] == [f"{padding}Read the manual.\n{padding}", " "]
     assert [each.metadata["safemanifold"]["status"] for each in documents] == ["rewritten", "skipped"]
     assert len(pickle.dumps(copy.deepcopy(step))) < 10_000
+
+
+@pytest.mark.parametrize("kind", [SafeManifoldFilter, SafeManifoldRewriter])
+def test_a_step_lets_go_of_its_model_when_its_task_ends(loads, kind):
+    step = kind()
+    documents = step([Document("Thanks!", "a")])
+    assert next(documents).text == "Thanks!"
+    worker = weakref.ref(step.worker)
+    assert (list(documents), worker()) == ([], None)
 
 
 @given(

@@ -1,5 +1,6 @@
 """Steps for datatrove. Each puts a document's result in `metadata["safemanifold"]`."""
 
+import gc
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -29,6 +30,15 @@ class _Step(PipelineStep):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "worker"}
+
+    def __call__(self, data: Iterable[Document], rank: int = 0, world_size: int = 1) -> Iterator[Document]:
+        """Frees the model within the task. Ray then stops the process with a signal that raises `SystemExit`, which
+        a weak reference's callback would swallow, and the executor would wait for ever."""
+        try:
+            yield from self.run(data, rank, world_size)
+        finally:
+            vars(self).pop("worker", None)
+            gc.collect()
 
     def _results(self, documents: Sequence[Document]) -> Iterator[Result]:
         """However long the documents are, the model is given only so many characters at a time."""
