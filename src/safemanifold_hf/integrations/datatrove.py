@@ -37,7 +37,7 @@ class _Step(PipelineStep):
         try:
             yield from self.run(data, rank, world_size)
         finally:
-            vars(self).pop("worker", None)
+            self.__dict__.pop("worker", None)
             gc.collect()
 
     def _results(self, documents: Sequence[Document]) -> Iterator[Result]:
