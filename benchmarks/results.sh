@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # The tables of the manual. Name some runs to make only those. Set DATA_DIR to read the public sets from disk.
 # The baseline comes from `python train_scripts/train_baseline.py`, and the labels that `posting` scores from posting.py.
+# docs/training.md has the command for runs/t5.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bart="Fine-tuned BART=seq2seq:runs/bart"
 
 data=(${DATA_DIR:+--data-dir "$DATA_DIR"})
-quality="posting main zero-shot mending unpaired ablations checks sweeps stress harmless guard comments cut-offs learning"
+quality="posting main zero-shot mending unpaired ablations checks sweeps stress harmless guard comments cut-offs learning t5"
 others="encoders swap-loss judges speed footprint service corpus"
 
 evaluate() {
@@ -22,6 +23,7 @@ for name in ${*:-$quality $others}; do
     case $name in
     main) evaluate --system pipeline bare "$bart" delete references copy && cp "$out/tradeoff.png" docs/results ;;
     zero-shot) evaluate --limit 60 --system pipeline zero-shot:HuggingFaceTB/SmolLM2-360M-Instruct ;;
+    t5) evaluate --suite main comments --system pipeline flan-t5-small=pipeline:runs/t5/pipeline --metrics toxicity ;;
     mending) evaluate --suite mending --system pipeline "$bart" --metrics ;;
     ablations) evaluate --suite ablations --system bare --metrics toxicity ;;
     checks) evaluate --suite checks --system pipeline --metrics toxicity --limit 60 ;;
