@@ -12,6 +12,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 from tiny import FIXTURES
 
+from safemanifold_hf.demo import review
 from safemanifold_hf.files.workers import CellRewriter
 from safemanifold_hf.learning import corrections
 
@@ -67,6 +68,8 @@ def choose(tab, name, option):
 
 
 def assert_readable(tab):
+    fading = "document.querySelector('.pending') || document.getAnimations().some((a) => a instanceof CSSTransition)"
+    tab.wait_for_function(f"() => !({fading})")
     found = Axe().run(tab, options={"runOnly": ["color-contrast"]}).response["violations"]
     assert [(node["html"], node["failureSummary"]) for each in found for node in each["nodes"]] == []
     assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -173,6 +176,20 @@ def test_a_review_by_mouse_and_keyboard_gives_both_files(tab, tmp_path, monkeypa
     expect(tab.locator("#preview")).to_have_text("empty.csv is empty.")
     expect(tab.locator(".desk")).to_be_hidden()
     expect(tab.locator("#downloads")).to_be_hidden()
+
+
+def test_a_slow_preview_does_not_undo_a_later_choice(tab, monkeypatch):
+    upload(tab, Path(FIXTURES, "files/cover_sheet.xlsx"))
+    expect(box(tab, "sheet")).to_have_value("Comments")
+    started, chosen, preview = threading.Event(), threading.Event(), review.preview
+    monkeypatch.setattr(review, "preview", lambda *given: (started.set(), chosen.wait(20), preview(*given))[-1])
+    choose(tab, "column", "date")
+    while not started.is_set():
+        tab.wait_for_timeout(50)
+    choose(tab, "sheet", "About")
+    chosen.set()
+    expect(tab.locator("#preview")).to_contain_text("Forum admin")
+    expect(box(tab, "sheet")).to_have_value("About")
 
 
 def test_a_choice_of_sheet_and_column_survives_another_encoding(tab):

@@ -65,6 +65,7 @@ def likeliest_column(table: Table, chosen: str | None) -> int:
 def look(path: str | None, sheet: str | None, column: str | None, encoding: str, header: str) -> tuple[Any, ...]:
     """The choices and the preview for these settings. A choice that still exists is kept."""
     sheets: list[str] = []
+    given = sheet
     if not path:
         return gr.Dropdown([], value=None, visible=False), gr.Dropdown([], value=None), ""
     try:
@@ -74,10 +75,15 @@ def look(path: str | None, sheet: str | None, column: str | None, encoding: str,
                 sheet = sheet if sheet in sheets else _wordiest_sheet(path, sheets)
         with opened(path, encoding, sheet=sheet if sheets else None, header_row=_number(header)) as table:
             place = likeliest_column(table, column)
-            columns, shown = gr.Dropdown(table.columns, value=table.columns[place]), preview(table, place)
+            columns, shown = _offer(table.columns, table.columns[place], column), preview(table, place)
     except ValueError as error:
         columns, shown = gr.skip() if column else gr.Dropdown([], value=None), message(error)
-    return gr.Dropdown(sheets, value=sheet if sheets else None, visible=len(sheets) > 1), columns, shown
+    return _offer(sheets, sheet if sheets else None, given, visible=len(sheets) > 1), columns, shown
+
+
+def _offer(choices: list[str], choice: str | None, given: str | None, **more: Any) -> dict[str, Any]:
+    """A choice that stands is not sent back: it would undo one that the user has made since."""
+    return gr.update(choices=choices, **more, **({} if choice == given else {"value": choice}))
 
 
 def _number(header: str) -> int | None:
