@@ -58,7 +58,7 @@ def upload(tab, path):
     go_to(tab, "Review a file")
     if (clear := tab.locator("#upload").get_by_label("Clear")).count():
         clear.click()
-        expect(tab.locator("#preview table")).to_have_count(0)
+        expect(tab.locator("#preview p")).to_have_count(0)
     tab.locator("#upload input[type=file]").set_input_files(path)
 
 
