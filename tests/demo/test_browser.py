@@ -67,6 +67,11 @@ def choose(tab, name, option):
     tab.get_by_role("option", name=option, exact=True).click()
 
 
+def wait_for(tab, event):
+    while not event.is_set():
+        tab.wait_for_timeout(20)
+
+
 def assert_readable(tab):
     fading = "document.querySelector('.pending') || document.getAnimations().some((a) => a instanceof CSSTransition)"
     tab.wait_for_function(f"() => !({fading})")
@@ -103,8 +108,7 @@ def test_the_last_input_wins_and_the_slider_takes_keys(tab, monkeypatch):
     go_to(tab, "Rewrite")
     box(tab, "text").fill("The first text.")
     tab.locator("#rewrite").click()
-    while not started.is_set():
-        tab.wait_for_timeout(20)
+    wait_for(tab, started)
     box(tab, "text").fill("The second text.")
     release.set()
     expect(box(tab, "result")).to_have_value("The second text.")
@@ -182,10 +186,15 @@ def test_a_slow_preview_does_not_undo_a_later_choice(tab, monkeypatch):
     upload(tab, Path(FIXTURES, "files/cover_sheet.xlsx"))
     expect(box(tab, "sheet")).to_have_value("Comments")
     started, chosen, preview = threading.Event(), threading.Event(), review.preview
-    monkeypatch.setattr(review, "preview", lambda *given: (started.set(), chosen.wait(20), preview(*given))[-1])
+
+    def slow(table, column):
+        started.set()
+        chosen.wait(20)
+        return preview(table, column)
+
+    monkeypatch.setattr(review, "preview", slow)
     choose(tab, "column", "date")
-    while not started.is_set():
-        tab.wait_for_timeout(50)
+    wait_for(tab, started)
     choose(tab, "sheet", "About")
     chosen.set()
     expect(tab.locator("#preview")).to_contain_text("Forum admin")

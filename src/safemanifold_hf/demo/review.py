@@ -65,20 +65,20 @@ def likeliest_column(table: Table, chosen: str | None) -> int:
 def look(path: str | None, sheet: str | None, column: str | None, encoding: str, header: str) -> tuple[Any, ...]:
     """The choices and the preview for these settings. A choice that still exists is kept."""
     sheets: list[str] = []
-    given = sheet
+    chosen = None
     if not path:
         return gr.Dropdown([], value=None, visible=False), gr.Dropdown([], value=None), ""
     try:
         with faults(path):
             if format_of(Path(path)) == "xlsx":
                 sheets = [name for name, is_visible in sheet_names(Path(path)).items() if is_visible]
-                sheet = sheet if sheet in sheets else _wordiest_sheet(path, sheets)
-        with opened(path, encoding, sheet=sheet if sheets else None, header_row=_number(header)) as table:
+                chosen = sheet if sheet in sheets else _wordiest_sheet(path, sheets)
+        with opened(path, encoding, sheet=chosen, header_row=_number(header)) as table:
             place = likeliest_column(table, column)
             columns, shown = _offer(table.columns, table.columns[place], column), preview(table, place)
     except ValueError as error:
         columns, shown = gr.skip() if column else gr.Dropdown([], value=None), message(error)
-    return _offer(sheets, sheet if sheets else None, given, visible=len(sheets) > 1), columns, shown
+    return _offer(sheets, chosen, sheet, visible=len(sheets) > 1), columns, shown
 
 
 def _offer(choices: list[str], choice: str | None, given: str | None, **more: Any) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class _Step(PipelineStep):
         """Frees the model within the task. Ray then stops the process with a signal that raises `SystemExit`, which
         a weak reference's callback would swallow, and the executor would wait for ever."""
         try:
-            yield from self.run(data, rank, world_size)
+            yield from super().__call__(data, rank, world_size)
         finally:
             self.__dict__.pop("worker", None)
             gc.collect()
