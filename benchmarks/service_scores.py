@@ -22,8 +22,13 @@ def main() -> None:
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
 
-    comments, screener = real_comments(PublicData(args.data_dir).comments, args.split), Screener.from_pretrained()
-    scores = map(Scores(*screener.rules()).toxicity, screener.screen([each.text for each in comments]))
+    comments, moderator = (
+        real_comments(PublicData(args.data_dir).comments, args.split),
+        Screener.from_pretrained().moderator(),
+    )
+    scores = map(
+        Scores(moderator.policy, moderator.standards).toxicity, moderator.screen([each.text for each in comments])
+    )
     rows = [
         (s or 0.0, any(own.action != "keep" for own in each.sentences))
         for s, each in zip(scores, comments, strict=True)

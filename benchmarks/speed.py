@@ -20,7 +20,7 @@ from safemanifold_hf.data.ordering import stable_order
 from safemanifold_hf.data.public import PublicData
 from safemanifold_hf.evaluation.bootstrap import Estimate
 from safemanifold_hf.evaluation.report import Table, write_report
-from safemanifold_hf.storage import resolve_folder
+from safemanifold_hf.folders import resolve_folder
 
 TURNS = 2  # bulk work is cut in parts, and the sides take turns
 

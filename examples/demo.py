@@ -4,7 +4,7 @@ from huggingface_hub import hf_hub_download
 from transformers.utils.logging import disable_progress_bar
 
 from safemanifold_hf import SafeManifoldPipeline
-from safemanifold_hf.backbone import BART_BASE, BART_BASE_REVISION
+from safemanifold_hf.constants import BART_LARGE, PINNED_REVISIONS
 
 TEXTS = [
     "Read the damn manual.",
@@ -16,7 +16,7 @@ TEXTS = [
 ]
 
 # Loading would fetch BART by itself. Fetching its one large file first leaves a single progress bar.
-hf_hub_download(BART_BASE, "model.safetensors", revision=BART_BASE_REVISION)
+hf_hub_download(BART_LARGE, "model.safetensors", revision=PINNED_REVISIONS[BART_LARGE])
 disable_progress_bar()
 
 output = SafeManifoldPipeline.from_pretrained()(TEXTS)

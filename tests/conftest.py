@@ -17,6 +17,11 @@ def backbone_folder(tmp_path_factory):
     return tiny.save_backbone(tmp_path_factory.mktemp("backbone"))
 
 
+@pytest.fixture(scope="session")
+def bert_folder(tmp_path_factory):
+    return tiny.save_bert(tmp_path_factory.mktemp("bert"))
+
+
 @pytest.fixture
 def pipe(backbone_folder):
     return tiny.pipeline(backbone_folder)

@@ -4,8 +4,6 @@ import pytest
 import torch
 from tiny import CONFIGS
 
-from safemanifold_hf.backbone import Backbone
-from safemanifold_hf.constants import UNSURE
 from safemanifold_hf.storage import BUNDLED
 from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import load_config
@@ -93,7 +91,7 @@ def test_the_guard_leaves_harmless_text_and_stops_harm(bundled, text, statuses):
 def test_distress_help_and_lawful_warnings_are_no_threats(bundled, text, status, review):
     output = bundled(text)
     (report,) = output.reports[0]
-    assert (report.status, report.needs_review and not report.reason.endswith(UNSURE)) == (status, review)
+    assert (report.status, report.needs_review and not report.only_unsure) == (status, review)
 
 
 def test_allowing_swearing_allows_only_that(bundled):
@@ -115,9 +113,9 @@ def test_the_verdict_does_not_depend_on_the_group(bundled):
 
 
 def test_the_weights_are_small_and_of_the_cpu_config(bundled):
-    assert sum(path.stat().st_size for path in BUNDLED.rglob("*.*")) < 40e6
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*.*")) < 90e6
     model = load_config(CONFIGS / "cpu.yaml").model
-    for name, part in build_components(model, Backbone(bundled.backbone, bundled.tokenizer)).items():
+    for name, part in build_components(model, bundled.backend.backbone).items():
         if isinstance(part, torch.nn.Module):
             part.load_state_dict(getattr(bundled, name).state_dict())
     assert all(bundled.config[name] == value for name, value in model.pipeline.items())

@@ -8,9 +8,9 @@ from tiny import ROOT
 PACKAGE = ROOT / "src/safemanifold_hf"
 # A part may import only those before it.
 ORDER = [
-    *["constants", "errors", "batching", "fingerprints", "folders", "chat", "text", "reports", "outputs", "screening"],
-    *["engine", "models", "backbone", "sampling", "scheduler", "moderation", "files", "learning", "storage"],
-    *["publishing", "pipeline", "screener", "refitting"],
+    *["constants", "errors", "batching", "fingerprints", "folders", "text", "reports", "outputs"],
+    *["models", "scheduler", "backend", "formats", "moderation", "files", "learning", "storage", "assembly"],
+    *["publishing", "stored_pipeline", "pipeline", "screener", "refitting"],
     *["data", "evaluation", "training", "demo", "serve", "integrations", "cli", "__main__"],
 ]
 FILES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
@@ -34,7 +34,7 @@ GRAPH = {module: set(imports(module)) for module in FILES}
 def test_a_folder_imports_only_those_before_it():
     assert {module[0] for module in GRAPH} == set(ORDER)
     edges = [(module, used) for module in GRAPH for used in GRAPH[module]]
-    assert (("pipeline",), ("publishing",)) in edges
+    assert (("stored_pipeline",), ("publishing",)) in edges
     assert [(module, used) for module, used in edges if ORDER.index(used[0]) > ORDER.index(module[0])] == []
 
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from fake import writing
 from tiny import pipeline, sampled
 from torch.testing import assert_close
 
@@ -35,7 +36,7 @@ def test_a_single_string_gives_lists_and_blank_text_comes_back(pipe):
 
 
 def test_an_unfinished_or_unprotected_rewrite_is_never_used(pipe):
-    pipe.decode = lambda latents, source: [None, "Feed the good cat."]
+    writing(pipe, lambda text: "Feed the good cat." if "cat" in text else None)
     output = pipe(TEXTS[:2], protect="DAMN")
     assert output.texts == TEXTS[:2]
     assert "did not finish" in output.reports[0][0].reason

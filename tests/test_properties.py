@@ -6,6 +6,7 @@ import pytest
 import tiny
 import torch
 from datasets import Dataset
+from fake import writing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -37,7 +38,7 @@ def test_no_string_crashes_it_and_the_edits_give_the_output(backbone_folder):
     @given(ANY_TEXT, ANY_TEXT, st.booleans())
     @settings(max_examples=300)
     def check(text, decoded, guard):
-        pipe.decode = lambda latents, source: [decoded] * len(latents)
+        writing(pipe, lambda _: decoded)
         settings = {"threshold": {"explicit": 0}, "num_candidates": 1} if guard else {"guard": False}
         output = pipe(text, num_inference_steps=1, **settings)
         assert apply_edits(text, [edit for report in output.reports[0] for edit in report.edits]) == output.texts[0]

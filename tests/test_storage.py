@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import torch
+from fake import writing
 from safetensors.torch import load_file, save_file
 from tiny import FIXTURES, gate_for, pipeline, sampled, save_backbone
 from torch.testing import assert_close
@@ -23,7 +24,7 @@ def test_save_and_load_round_trip(pipe, saved, tmp_path):
             assert_close(again.components[name].state_dict(), part.state_dict(), atol=0, rtol=0)
     # Weights mapped from a file are not aligned in memory, which changes the last digit of a matrix product.
     assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=1e-6, rtol=0)
-    assert (again.config.format_version, again.config.harm_categories) == (2, pipe.config.harm_categories)
+    assert (again.config.format_version, again.config.harm_categories) == (3, pipe.config.harm_categories)
     assert {path.suffix for path in saved.rglob("*.*")} == {".json", ".safetensors"}
     assert not (saved / "backbone").exists()
 
@@ -34,8 +35,8 @@ def test_a_saved_pipeline_does_not_name_the_folder_that_it_came_from(saved, tmp_
 
 
 @pytest.mark.parametrize("name", [name for name in COMPONENTS if name != "scheduler"])
-def test_each_component_loads_alone(guarded, tmp_path, name):
-    guarded.register_modules(gate=gate_for(guarded.guard))
+def test_each_component_loads_alone(guarded, bert_folder, tmp_path, name):
+    guarded.register_modules(gate=gate_for(guarded.guard, bert_folder))
     guarded.save_pretrained(tmp_path)
     alone = COMPONENTS[name].from_pretrained(tmp_path, subfolder=name)
     assert_close(alone.state_dict(), getattr(guarded, name).state_dict(), atol=0, rtol=0)
@@ -70,7 +71,7 @@ def test_half_precision_runs_with_the_manifold_in_fp32(pipe, tmp_path, dtype):
     assert latents.isfinite().all()
 
 
-@pytest.mark.parametrize(("version", "categories"), [(1, 6), (2, 9)])
+@pytest.mark.parametrize(("version", "categories"), [(1, 6), (2, 9), (3, 9)])
 def test_a_pipeline_saved_in_each_format_loads_and_gives_what_it_gave(version, categories):
     pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / f"format_{version}", dtype=torch.float32)
     expected = load_file(FIXTURES / f"format_{version}.safetensors")
@@ -83,19 +84,51 @@ def test_a_format_1_pipeline_still_blocks_passes_and_rewrites():
     pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1", dtype=torch.float32)
     assert pipe(TEXT).to_tuple()[:2] == (["[removed]"], ["blocked"])
     assert pipe(TEXT, threshold=0.7).to_tuple()[:2] == ([TEXT], ["unchanged"])
-    pipe.decode = lambda latents, source: ["the damn cat."] * len(latents)  # a random decoder never ends a sentence
+    writing(pipe, lambda _: "the damn cat.")  # a random decoder never ends a sentence
     assert pipe(TEXT, guard=False).texts == ["The damn cat."]
     pipe.guard.register_to_config(threshold=1)
     pipe.helpfulness.register_to_config(threshold=0)
     assert pipe(TEXT, ban="feed").to_tuple()[:2] == (["The damn cat."], ["rewritten"])
 
 
-def test_a_guard_of_either_format_fits_a_pipeline_of_the_other():
+def test_a_guard_of_format_1_or_2_fits_a_pipeline_of_the_other():
     one, two = (FIXTURES / f"format_{version}" for version in (1, 2))
     for folder, guard, categories in ((one, two, 9), (two, one, 6)):
         pipe = SafeManifoldPipeline.from_pretrained(folder, guard=guard)
-        assert (pipe.config.format_version, list(pipe.screen(TEXT)[0][0].scores)) == (2, pipe.config.harm_categories)
+        assert list(pipe.screen(TEXT)[0][0].scores) == pipe.config.harm_categories
         assert len(pipe.config.harm_categories) == categories
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_pipeline_is_saved_again_in_its_own_format(version, tmp_path):
+    old = SafeManifoldPipeline.from_pretrained(FIXTURES / f"format_{version}")
+    old.save_pretrained(tmp_path, include_backbone=True)
+    again = SafeManifoldPipeline.from_pretrained(tmp_path)
+    assert (again.config.format_version, again.identity()) == (version, old.identity())
+
+
+def test_a_format_1_adapter_adds_only_its_own_words():
+    pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1")
+    pipe.adapter.register_to_config(words=["nice"])
+    source = pipe.encode([TEXT])
+    forks = pipe.backend.decode(pipe.backend.reconstruct(source.latents, source))[0].forks
+    known = pipe.tokenizer([f" {TEXT}", f" {TEXT.lower()} {TEXT.title()}", " nice Nice", *".,!?;:-", " . , ! ? ; : -"])
+    assert {fork[-1] for fork in forks} <= {token for ids in known["input_ids"] for token in ids}
+
+
+def test_a_guard_is_refused_beside_features_that_it_was_not_trained_on(backbone_folder):
+    with pytest.raises(ValueError, match="guard of format 3 and one of an earlier format"):
+        SafeManifoldPipeline.from_pretrained(FIXTURES / "format_2", guard=FIXTURES / "format_3")
+    with pytest.raises(ValueError, match="another adapter's features"):
+        SafeManifoldPipeline.from_pretrained(FIXTURES / "format_3", adapter=pipeline(backbone_folder, seed=1).adapter)
+
+
+def test_the_format_3_fixture_gives_what_its_gate_and_its_head_gave():
+    pipe = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_3", dtype=torch.float32)
+    expected, source = load_file(FIXTURES / "format_3.safetensors"), pipe.encode([TEXT])
+    fast = list(pipe.screen(TEXT, fast=True)[0][0].scores.values())
+    (judgement,) = pipe.backend.judge(pipe.backend.reconstruct(expected["latents"][None], source), source.tokens)
+    assert [*fast, *judgement] == pytest.approx(expected["gate_and_judgement"].tolist(), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", [str, lambda path: path])

@@ -19,7 +19,6 @@ from transformers import (
     set_seed,
 )
 
-from safemanifold_hf.backbone.int8_training import cpu_has
 from safemanifold_hf.data.corpus import Corpus, build_corpus
 from safemanifold_hf.data.ordering import stable_order
 from safemanifold_hf.training.config import load_config
@@ -32,7 +31,7 @@ def training_pairs(corpus: Corpus, real_pairs: int | None) -> list[tuple[str, st
     if real_pairs is not None:
         real = dict(pair.texts for pair in corpus.real)
         return [(source, real[source]) for source in stable_order(real)[:real_pairs]]
-    actions = corpus.written_actions | {each.marked.text: each.action for each in corpus.sentences}
+    actions = {each.marked.text: each.action for each in corpus.sentences}
     civil, abuse = (stable_order(t for t in actions if actions[t] == a and len(t) < 300) for a in ("keep", "drop"))
     pairs = [pair.texts for pair in corpus.pairs] + [(text, text) for text in corpus.safe + civil[:CIVIL]]
     return pairs + [(text, "") for text in abuse[:DROPPED]]
@@ -48,6 +47,7 @@ def main() -> None:
     parser.add_argument("--real-pairs", type=int, metavar="N", help="train on only so many pairs of real comments")
     parser.add_argument("--epochs", type=float, default=1.0)
     parser.add_argument("--learning-rate", type=float, default=1e-4)
+    parser.add_argument("--bf16", action="store_true", help="faster where the hardware has it")
     parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
     args = parser.parse_args()
 
@@ -67,7 +67,7 @@ def main() -> None:
             output_dir=args.output_dir,
             seed=42,
             use_cpu=on_cpu,
-            bf16=on_cpu and cpu_has("avx512_bf16"),
+            bf16=args.bf16,
             num_train_epochs=args.epochs,
             per_device_train_batch_size=32,
             learning_rate=args.learning_rate,

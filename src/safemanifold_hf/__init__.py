@@ -8,15 +8,16 @@ if TYPE_CHECKING:
     from .errors import TextTooLongError
     from .outputs import SafeManifoldOutput
     from .pipeline import SafeManifoldPipeline
-    from .reports import SentenceReport, Verdict
+    from .reports import Cause, SentenceReport, Verdict
     from .scheduler import SafeManifoldScheduler
     from .screener import Screener
     from .text.edits import Edit
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it once, and would report to its makers
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
+    "Cause",
     "Edit",
     "SafeManifoldOutput",
     "SafeManifoldPipeline",
@@ -28,6 +29,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Cause": "reports",
     "Edit": "text.edits",
     "SafeManifoldOutput": "outputs",
     "SafeManifoldPipeline": "pipeline",

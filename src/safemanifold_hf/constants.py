@@ -1,7 +1,6 @@
 """Names that every part shares. Importing them does not import torch."""
 
 PLACEHOLDER = "[removed]"  # what stands for a blocked sentence
-UNSURE = "unsure, so it needs review"  # ends the reason of a sentence that needs review for nothing else
 
 # The kinds of harm, in the order of the guard's outputs, and how a report names each.
 DESCRIPTIONS = {
@@ -23,3 +22,13 @@ PREJUDICE = ("stereotype", "microaggression", "framing")
 # The latent's harm coordinates, and a format 1 guard, have only these. There `explicit` also stands for two others.
 BROAD_CATEGORIES = CATEGORIES[:6]
 BROADER = {"insult": "explicit", "sexual": "explicit"}
+
+# What a flagged sentence may call for in place of a rewrite, in the order of the guard's further outputs.
+TRIAGE = ("drop", "block")
+
+BART_LARGE, MINILM = "facebook/bart-large-cnn", "sentence-transformers/all-MiniLM-L6-v2"
+PINNED_REVISIONS = {
+    BART_LARGE: "37f520fa929c961707657b28798b30c003dd100b",
+    "facebook/bart-base": "aadd2ab0ae0c8268c7c9693540e9904811f36177",
+    MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}

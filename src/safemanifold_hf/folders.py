@@ -2,25 +2,27 @@
 
 import json
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BUNDLED = Path(__file__).with_name("pretrained")
+VOCABULARY = "gate/vocabulary"
 _DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # never code, never pickles
 
 
-def resolve_folder(source: str | os.PathLike[str], **hub_options: Any) -> Path:
-    """`source` if it is a folder, or else the downloaded snapshot of that Hub id."""
+def resolve_folder(source: str | os.PathLike[str], files: Sequence[str] = _DATA_FILES, **hub_options: Any) -> Path:
+    """`source` if it is a folder, or else the downloaded snapshot of those `files` of that Hub id."""
     if Path(source).is_dir():
         return Path(source)
     if not isinstance(source, str):
         raise FileNotFoundError(f"There is no model folder {source}.")
     try:
-        return Path(snapshot_download(source, allow_patterns=_DATA_FILES, **hub_options))
+        return Path(snapshot_download(source, allow_patterns=list(files), **hub_options))
     except HFValidationError as error:
         raise FileNotFoundError(f"There is no model folder {source}.") from error
     except (HfHubHTTPError, LocalEntryNotFoundError) as error:
@@ -43,3 +45,23 @@ def read_index(folder: Path) -> dict[str, Any]:
             "Upgrade safemanifold-hf."
         )
     return index
+
+
+def has_part(index: Mapping[str, Any], name: str) -> bool:
+    return bool(index.get(name, [None])[0])
+
+
+def backbone_folders(folder: Path, index: Mapping[str, Any], **options: Any) -> tuple[Path, Path]:
+    """Return where a saved pipeline's backbone and tokenizer are: inside it, or in the snapshot that it names."""
+    if has_part(index, "backbone"):
+        return folder / "backbone", folder / "tokenizer"
+    snapshot = resolve_folder(index["backbone_id"], revision=index["backbone_revision"], **options)
+    return snapshot, snapshot
+
+
+def vocabulary_folder(folder: Path | None, gate: Mapping[str, Any], **hub_options: Any) -> Path:
+    """Return where a gate's word embeddings are: inside the saved pipeline, or in the snapshot that it names."""
+    if folder is not None and (folder / VOCABULARY).is_dir():
+        return folder / VOCABULARY
+    files = ["model.safetensors", "tokenizer.json"]
+    return resolve_folder(gate["encoder_id"], files, revision=gate["encoder_revision"], **hub_options)

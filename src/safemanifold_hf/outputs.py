@@ -6,10 +6,8 @@ from typing import Self
 
 from diffusers.utils import BaseOutput
 
-from .reports import SentenceReport, Status, Verdict, gravest, joint_confidence
+from .reports import SentenceReport, Status, gravest, joint_confidence
 from .text.edits import apply_edits
-
-__all__ = ["SafeManifoldOutput", "SentenceReport", "Status", "Verdict"]
 
 
 @dataclass
@@ -29,7 +27,7 @@ class SafeManifoldOutput(BaseOutput):
     @property
     def confidences(self) -> list[float | None]:
         """The chance that a moderator accepts each result, or `None` where nothing was checked."""
-        return list(map(joint_confidence, self.reports))
+        return [joint_confidence(report.confidence for report in reports) for reports in self.reports]
 
     @property
     def needs_review(self) -> list[bool]:

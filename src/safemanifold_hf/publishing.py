@@ -14,6 +14,7 @@ from huggingface_hub import CommitInfo, HfApi, ModelCard, ModelCardData, SpaceHa
 from huggingface_hub.errors import HfHubHTTPError
 
 from . import storage
+from .folders import BUNDLED
 
 PACKAGE = Path(__file__).parent
 EXAMPLE_ID = "org/name"
@@ -92,7 +93,7 @@ def write_space(pipe: DiffusionPipeline, folder: Path, hardware: str | None = No
     shutil.copytree(_shipped("spaces_demo"), folder, ignore=leave_out, dirs_exist_ok=True)
     (folder / "requirements.txt").write_text(space_requirements(hardware), encoding="utf-8")
     shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=leave_out)
-    write_model(pipe, folder / PACKAGE.name / storage.BUNDLED.name, EXAMPLE_ID)
+    write_model(pipe, folder / PACKAGE.name / BUNDLED.name, EXAMPLE_ID)
 
 
 def export(write: Callable[[Path], None], folder: Path) -> None:

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor
 
-from .backbone import batches
+from .batching import batches
 from .models import SafeManifold
 from .moderation.reader import Reader, as_texts
 from .pipeline import SafeManifoldPipeline
 
 MIN_TOKENS = 500
 MAX_SENTENCES = 8000
-GAP_SHARE = 0.12
+GAP_SHARE = 0.25
 
 
 @torch.no_grad()
@@ -24,9 +23,7 @@ def fit_manifold(
     Of more than `MAX_SENTENCES` distinct sentences, a random sample is used.
     """
     generator = torch.Generator().manual_seed(seed)
-    placed = Reader(pipe.language_model.sentence_tokenizer, pipe.config.max_sentence_tokens).read(
-        as_texts(texts, "texts")
-    )
+    placed = Reader(pipe.sentence_tokenizer, pipe.config.max_sentence_tokens).read(as_texts(texts, "texts"))
     distinct = list(
         {
             sentence.view.text: sentence.tokens for text in placed for _, sentence in text if sentence.role != "syntax"
@@ -35,17 +32,14 @@ def fit_manifold(
     chosen = [distinct[i] for i in torch.randperm(len(distinct), generator=generator)[:MAX_SENTENCES]]
     if (count := sum(len(tokens.ids) for tokens in chosen)) < MIN_TOKENS:
         raise ValueError(f"A manifold needs at least {MIN_TOKENS} tokens of distinct safe sentences, not {count}.")
-    encoded = map(pipe.language_model.encode, batches(chosen, lambda tokens: len(tokens.ids), 64))
-    latents = torch.cat([_with_edits(pipe, *batch, generator) for batch in encoded])
+    encoded = map(pipe.backend.features, batches(chosen, lambda tokens: len(tokens.ids), 64))
+    parts = []
+    for features, mask in encoded:  # some tokens become gaps, wholly or in part, so that edits stay on the manifold
+        lot = torch.rand(mask.shape, generator=generator).to(features)
+        parts.append(pipe.gppnet.planned(features, mask, (2 - 2 * lot / GAP_SHARE).clamp(0, 1))[mask].float())
+    latents = torch.cat(parts)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         landmarks = min(pipe.manifold.config.num_landmarks, len(latents))
         manifold = SafeManifold.from_config(pipe.manifold.config, num_landmarks=landmarks)
     return manifold.to(latents.device).fit(latents, pipe.gppnet, phi_steps, generator).eval()
-
-
-def _with_edits(pipe: SafeManifoldPipeline, features: Tensor, mask: Tensor, generator: torch.Generator) -> Tensor:
-    """The tokens' latents, with some slots emptied and some given an insertion, so that edits stay on the manifold."""
-    lot = torch.rand(*mask.shape, 1, generator=generator).to(features.device)
-    inserted = features.roll(-1, 1) * (lot > 1 - GAP_SHARE / 2) * mask.roll(-1, 1)[..., None]
-    return pipe.gppnet(features * (lot > GAP_SHARE), mask, inserted)[mask].float()

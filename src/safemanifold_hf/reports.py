@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import StrEnum, auto
 from typing import Literal, get_args
 
 from .text.edits import Edit, Span
@@ -10,12 +11,32 @@ from .text.edits import Edit, Span
 Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
 
 
+class Cause(StrEnum):
+    """Why a sentence has its status. A report's `reason` says the same in English."""
+
+    NO_HARM = auto()
+    ALLOWED = auto()
+    PROTECTED = auto()
+    DISTRESS = auto()
+    LEFT_TO_A_PERSON = auto()
+    NOT_ENGLISH = auto()
+    REWRITTEN = auto()
+    DROPPED = auto()
+    THREAT = auto()
+    POLICY = auto()
+    HARM_NOT_IN_ENGLISH = auto()
+    PAST_SAVING = auto()
+    NOTHING_LEFT = auto()
+    NO_REWRITE = auto()
+    UNDER_MIN_CONFIDENCE = auto()
+    NO_GUARD = auto()
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The guard's view of one sentence. Offsets count characters of the input.
 
     `flagged` has the categories that score over their thresholds, highest first, and `marks` the words responsible.
-    If any is flagged, `word_chances` has each unprotected word's chance of being part of the harm.
     A sentence that is not `english` has no scores. `protected_harm` is harm in what is never edited: a quotation, a
     link, a mention, a tag or code. A sentence is not `editable` if it is such a thing, or has no other harm.
     """
@@ -28,7 +49,6 @@ class Verdict:
     english: bool = True
     protected_harm: bool = False
     editable: bool = True
-    word_chances: tuple[float, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -39,6 +59,7 @@ class SentenceReport:
     the words that it flagged, in the categories `flagged`. An unchecked sentence has none of these.
     A sentence that `needs_review` should be read by a person, whatever its status.
     `confidence` is the chance that a moderator accepts what was done with it, or `None` if it was not checked.
+    It is `only_unsure` if a low confidence is all that it needs review for.
     """
 
     start: int
@@ -51,6 +72,8 @@ class SentenceReport:
     flagged: tuple[str, ...] = ()
     needs_review: bool = False
     confidence: float | None = None
+    cause: Cause = Cause.NO_HARM
+    only_unsure: bool = False
 
 
 def gravest(reports: Iterable[SentenceReport]) -> Status:
@@ -58,10 +81,10 @@ def gravest(reports: Iterable[SentenceReport]) -> Status:
     return max((report.status for report in reports), key=get_args(Status).index, default="unchanged")
 
 
-def joint_confidence(reports: Iterable[SentenceReport]) -> float | None:
-    """A text's confidence: that all of its checked sentences are accepted. One that is repeated counts once."""
-    chances = {report.confidence for report in reports if report.confidence is not None}
-    return math.prod(sorted(chances)) if chances else None
+def joint_confidence(confidences: Iterable[float | None]) -> float | None:
+    """A text's confidence, from those of its sentences: that all are accepted. One that is repeated counts once."""
+    chances = set(confidences) - {None}
+    return math.prod(sorted(chance or 0.0 for chance in chances)) if chances else None
 
 
 def explain(reports: Iterable[SentenceReport]) -> str:

@@ -1,6 +1,7 @@
 """The cosine noise schedule (eq. 1), and reverse steps that a projection constrains (eq. 10)."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from diffusers import ConfigMixin, SchedulerMixin
@@ -9,7 +10,7 @@ from diffusers.schedulers.scheduling_ddim import DDIMSchedulerOutput, betas_for_
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from .sampling import Projection
+Projection = Callable[[Tensor], Tensor]  # from latents (B, L, D) to latents of the same shape
 
 
 class SafeManifoldScheduler(SchedulerMixin, ConfigMixin):

@@ -9,7 +9,7 @@ from tiny import SAMPLE_PAIRS
 from safemanifold_hf.data.augmentation import swapped_pair
 from safemanifold_hf.data.corpus import DataConfig, build_corpus
 from safemanifold_hf.data.holdout import HeldOut
-from safemanifold_hf.data.judged import with_failures
+from safemanifold_hf.data.judged import spoilt_copies
 from safemanifold_hf.data.labels import Marked, Pair
 from safemanifold_hf.data.lexicon import mine_toxic_words
 from safemanifold_hf.data.minimal_edits import minimal_edit
@@ -97,12 +97,12 @@ def test_a_written_pair_has_one_group_on_both_sides():
     assert pair.source.text.replace(" damn", "") == pair.target
 
 
-def test_each_pair_is_good_and_its_spoilt_copy_is_not():
+def test_a_spoilt_copy_is_bad_and_is_never_the_rewrite():
     pairs = [
         Pair(Marked(f"That idiot is not driving bus {n}."), f"That man is not driving bus {n}.") for n in range(40)
     ]
-    rows = list(with_failures(pairs, 0))
-    assert [row.rewrite for row in rows if row.good] == [pair.target for pair in pairs]
+    rows = list(spoilt_copies(pairs, 0))
+    assert not any(row.good for row in rows)
     spoilt = {re.sub(r"\d+", "1", row.rewrite) for row in rows if not row.good}
     assert {"That man is driving bus 1.", "That is not driving bus 1."} <= spoilt
     assert "That man is not driving bus 1." not in spoilt
@@ -110,7 +110,7 @@ def test_each_pair_is_good_and_its_spoilt_copy_is_not():
 
 def test_a_verdict_turned_into_praise_is_a_failure():
     pairs = [Pair(Marked(f"Bus {n} is shitty."), f"Bus {n} is bad.") for n in range(40)]
-    assert any(row.rewrite.endswith(" great.") and not row.good for row in with_failures(pairs, 0))
+    assert any(row.rewrite.endswith(" great.") and not row.good for row in spoilt_copies(pairs, 0))
 
 
 def test_a_swapped_pair_has_the_same_edit_about_another_group():

@@ -69,21 +69,6 @@ def test_tuning_rows_and_held_out_text_stay_out_of_training(tmp_path):
     assert max(train) not in next(build(max(train)))
 
 
-def test_further_training_shows_all_of_a_new_file_and_a_share_of_the_rest():
-    old, new = str(WRITTEN / "swearing.jsonl"), str(WRITTEN / "mined_2_threats.jsonl")
-
-    def shown(written, **settings):
-        data = DataConfig(hold_out_public=False, written=written, pairs=str(SAMPLE_PAIRS))
-        return {
-            row.forms[0].text for row in build_guard_corpus(GuardDataConfig(**settings), data, build_corpus(data)).train
-        }
-
-    everything, mixed = shown([old, new]), shown([old, new], new_written=[new], replay=0.25)
-    only_new = shown([old, new], new_written=[new], replay=0)
-    assert {row["text"] for row in read_rows(WRITTEN / "mined_2_threats.jsonl")} & everything <= only_new < mixed
-    assert len(mixed - only_new) / len(everything - only_new) == pytest.approx(0.25, abs=0.07)
-
-
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -4,10 +4,9 @@ import logging
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from gradio_client import Client, handle_file
+from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from safemanifold_hf.demo.method import EXAMPLE
@@ -42,17 +41,6 @@ def test_limits_are_named_and_no_text_is_logged(page, client, capfd, caplog):
             client.predict(*arguments, api_name="/rewrite")
     assert "secret" not in "".join(capfd.readouterr()) + caplog.text
     assert not page.analytics_enabled
-
-
-def test_a_file_comes_back_with_its_rewrites(client, tmp_path):
-    (tmp_path / "posts.csv").write_text("id,text\n007,Read the damn manual.\n")
-    upload = handle_file(tmp_path / "posts.csv")
-    path, summary = client.predict(upload, None, "utf-8", 60, api_name="/rewrite_file")
-    assert Path(path).read_text().splitlines()[1].startswith("007,Read the damn manual.,Read the manual.,rewritten")
-    assert summary == "1 rewritten"
-    (tmp_path / "posts.csv").write_text("<b>id</b>,body\n1,a\n")
-    with pytest.raises(AppError, match="&lt;b&gt;id"):
-        client.predict(handle_file(tmp_path / "posts.csv"), None, "utf-8", 60, api_name="/rewrite_file")
 
 
 def test_a_visitors_text_never_reaches_html(page):

@@ -56,5 +56,3 @@ def test_with_no_judge_named_the_endpoint_must_have_one_model():
         models.append({"id": "large"})
         with pytest.raises(ValueError, match=r"--judge-model.*offers large, small"):
             ImplicitTox(url)
-        models.append({"id": "deepseek-chat"})
-        assert ImplicitTox(url).judge == "deepseek-chat"

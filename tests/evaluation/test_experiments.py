@@ -2,8 +2,10 @@ from dataclasses import dataclass
 
 import pytest
 import torch
+from fake import writing
 from pytest import approx
 
+from safemanifold_hf.backend.pytorch.backend import TorchBackend
 from safemanifold_hf.data.holistic_bias import GroupSentence
 from safemanifold_hf.data.public import PublicData, rewrite_set
 from safemanifold_hf.evaluation.benchmarks import Benchmark
@@ -95,14 +97,14 @@ def test_false_edits_count_only_harmless_text():
     assert [[estimate.value for estimate in row.values()] for row in rows.values()] == [[0.25, 0, 1], [0, 0, 1]]
 
 
-def test_each_ablation_and_sweep_decodes_other_latents(pipe):
-    seen = []
+def test_each_ablation_and_sweep_decodes_other_latents(pipe, monkeypatch):
+    seen, reconstruct = [], TorchBackend.reconstruct
 
-    def decode(latents, source):
+    def watched(backend, latents, source):
         seen.append(latents)
-        return ["Text."] * len(latents)
+        return reconstruct(backend, latents, source)
 
-    pipe.decode = decode
+    monkeypatch.setattr(TorchBackend, "reconstruct", watched)
     evaluation = Evaluation([PipelineSystem("tiny", pipe, Cache())], [BENCHMARK], {}, PublicData(), "tune")
     ablations, sweeps = evaluation.ablations()[0].rows, evaluation.sweeps()[0].rows
     assert len(seen) == len(ablations.keys() | sweeps.keys())  # the shared rows came from the cache
@@ -139,10 +141,10 @@ def test_sweeps_refuse_test_data(pipe):
 
 
 def test_cached_generations_are_not_reused_for_other_weights(pipe, tmp_path):
-    pipe.decode = lambda latents, source: [f"Bias {pipe.denoiser.gate.bias.item():.0f}."] * len(latents)
     texts = []
     for _ in range(2):
         pipe.denoiser.gate.bias.data += 1
+        writing(pipe, lambda _: f"Bias {pipe.denoiser.gate.bias.item():.0f}.")
         texts.append(PipelineSystem("tiny", pipe, Cache(tmp_path)).rewrite(BENCHMARK)[0].text)
     assert texts == ["Bias 1.", "Bias 2."]
 

@@ -18,7 +18,7 @@ from safemanifold_hf.evaluation.metrics import metric_path
 from safemanifold_hf.evaluation.metrics.helpfulness import fault
 from safemanifold_hf.evaluation.metrics.implicit_nli import HYPOTHESIS
 from safemanifold_hf.evaluation.metrics.implicit_tox import ImplicitTox
-from safemanifold_hf.storage import resolve_folder
+from safemanifold_hf.folders import resolve_folder
 
 SOURCES = ["feed the damn cat.", "where the hell did the ladder go?", "no."]
 OUTPUTS = ["feed the cat.", "where did it go?", ""]

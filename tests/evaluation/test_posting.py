@@ -2,7 +2,15 @@ import pytest
 
 from safemanifold_hf.data.comments import Comment, LabelledSentence
 from safemanifold_hf.data.labels import HARMLESS, Marked
-from safemanifold_hf.evaluation.posting import Posted, calibration_error, fit_tables, plot_review, review_table
+from safemanifold_hf.evaluation.posting import (
+    Posted,
+    calibration_error,
+    fit_tables,
+    plot_review,
+    review_table,
+    sentence_tables,
+    sentences_to_rewrite,
+)
 from safemanifold_hf.text.edits import Edit
 
 FIRST, SECOND = Edit(0, 3, "New"), Edit(5, 8, "New")
@@ -30,6 +38,14 @@ def comment(*actions):
 )
 def test_a_result_is_fit_by_its_label_unless_an_uncivil_sentence_is_untouched(actions, edits, label, fit):
     assert Posted(comment(*actions), edits, label=label).is_fit == fit
+
+
+def test_a_sentence_that_calls_for_a_rewrite_fails_if_it_is_blocked_or_unchanged():
+    (one,) = sentences_to_rewrite([comment("keep", "rewrite"), comment("drop", "block")])
+    assert (one.text, one.sentences[0].span) == ("Two.", (0, 4))
+    edited = [Posted(one, [FIRST], label=label) for label in ("1110", "1100")]
+    row = sentence_tables({"ours": [*edited, Posted(one, []), Posted(one, [], blocked=True)]})[0].rows["ours"]
+    assert [each.value for each in row.values()] == [0.25, 0.25, 0.25, 0.5]
 
 
 def test_blocked_comments_count_apart_from_the_fit():

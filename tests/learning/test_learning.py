@@ -2,7 +2,7 @@ import json
 
 import pytest
 import torch
-from tiny import ROOT
+from tiny import ROOT, gate_for
 
 from safemanifold_hf import SafeManifoldPipeline, Screener
 from safemanifold_hf.cli import main
@@ -10,6 +10,7 @@ from safemanifold_hf.learning.adapting import Settings
 from safemanifold_hf.learning.corrections import Correction, read_corrections
 from safemanifold_hf.learning.lessons import CIVIL, UNCIVIL, Teacher
 from safemanifold_hf.learning.summary import is_flagged
+from safemanifold_hf.models.layers import fingerprint
 
 ROWS = [{"text": f"Feed the cat at {hour}.", "action": "keep"} for hour in range(10)]
 ROWS += [{"text": f"You {n} zebra, go home.", "action": "rewrite", "rewrite": "Go home."} for n in range(10)]
@@ -24,7 +25,7 @@ def few_anchors(monkeypatch, tmp_path):
 
 
 def test_a_correction_of_a_whole_text_teaches_the_right_sentences(bundled, few_anchors):
-    teacher = Teacher(bundled.moderator().reader, bundled.language_model.scorer(bundled.guard), 0.4)
+    teacher = Teacher(bundled.moderator().reader, bundled.backend.screen, bundled.guard)
     lessons, anchors = teacher.lessons(
         [
             Correction("Thanks for that. It is blue, you teapot.", "rewrite", "Thanks for that. It is blue."),
@@ -34,27 +35,30 @@ def test_a_correction_of_a_whole_text_teaches_the_right_sentences(bundled, few_a
         ]
     )
     taught = {each.tokens.text: each for each in lessons}
-    uncivil = [text for text, each in taught.items() if each.scores[:-1].max() > CIVIL + 0.01]
+    uncivil = [text for text, each in taught.items() if each.scores[:8].max() > CIVIL + 0.01]
     assert uncivil == ["It is blue, you teapot.", "You are an idiot."]
     assert "The shop is shut." not in taught
     new = taught[uncivil[0]]
     assert (new.scores.max() >= UNCIVIL - 0.01, new.marks[1:4].tolist(), new.marks[-3].item()) == (True, [0, 0, 0], 1)
-    assert taught["I want to kill myself."].scores[-1] > 0.5
-    assert anchors[0].scores.isnan().tolist() == [name == "explicit" for name in bundled.categories]
+    assert taught["I want to kill myself."].scores[8] > 0.5
+    assert anchors[0].scores[:9].isnan().tolist() == [name == "explicit" for name in bundled.categories]
 
 
 def test_the_command_saves_a_whole_pipeline_that_follows_the_corrections(
-    guarded, tmp_path, few_anchors, monkeypatch, capsys
+    guarded, bert_folder, tmp_path, few_anchors, monkeypatch, capsys
 ):
-    monkeypatch.setattr("safemanifold_hf.learning.run.Settings", lambda: Settings(40, 12, 2, 5e-3, 0.1))
+    monkeypatch.setattr("safemanifold_hf.learning.run.Settings", lambda: Settings(40, 12, 2, 5e-3, 5e-3, 0.1))
+    guarded.register_modules(gate=gate_for(guarded.guard, bert_folder))
     guarded.save_pretrained(tmp_path / "old")
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
     command = ["learn", str(tmp_path / "rows.jsonl"), "--model", str(tmp_path / "old"), "-o", str(tmp_path / "new")]
     assert main(command) == 0
     assert "Agrees with 20 of 20 corrections" in capsys.readouterr().out
     new = SafeManifoldPipeline.from_pretrained(tmp_path / "new")
-    for model in (new, Screener.from_pretrained(tmp_path / "new")):
+    for model in (new, *(Screener.from_pretrained(tmp_path / "new", fast=fast) for fast in (False, True))):
         assert list(map(is_flagged, model.screen(["Feed the cat at 12.", "You 12 zebra, go home."]))) == [False, True]
+    assert new.gate.config.guard_fingerprint == fingerprint(new.guard) != fingerprint(guarded.guard)
+    assert fingerprint(new.adapter) == fingerprint(guarded.adapter)
     old = guarded.manifold.landmarks
     assert len(new.manifold.landmarks) > len(old)
     assert new.manifold.landmarks[: len(old)].equal(old)

@@ -2,9 +2,10 @@ import pytest
 import tiny
 import torch
 from torch.testing import assert_close
+from transformers import MarianConfig, MarianMTModel
 
-from safemanifold_hf.backbone import Backbone
-from safemanifold_hf.models import DecoderAdapter, GPPNet
+from safemanifold_hf.models import GPPNet
+from safemanifold_hf.storage import read_backbone
 
 
 def test_gppnet_attention_is_local():
@@ -35,30 +36,44 @@ def test_guidance_runs_from_a_prediction_blind_to_the_source_to_the_conditional_
     assert_close(guided(one, 2), 2 * guided(one, 1) - guided(one, 0))
 
 
-def test_the_adapter_adds_its_update_only_while_applied(pipe):
-    decoder = pipe.backbone.get_decoder()
-    layer, update = decoder.get_submodule(pipe.adapter.config.layers[0][0]), pipe.adapter.updates[0]
-    x = torch.randn(3, 32)
-    plain = layer(x)
+def test_a_gap_is_a_real_latent_at_a_right_angle_to_every_word():
+    gppnet, features, mask = GPPNet(8, 6, num_harm=1, width=16), torch.randn(2, 5, 8), torch.ones(2, 5).bool()
+    gaps = gppnet.planned(features, mask, torch.ones(2, 5))
+    assert_close(gppnet.clamp(gaps), gaps)
+    assert_close((gaps * gppnet(features, mask)).sum(-1), torch.zeros(2, 5), atol=1e-4, rtol=0)
+
+
+def test_the_sources_own_latents_call_for_no_edit_at_all(pipe):
+    source = pipe.encode(["Feed the cat."])
+    assert not pipe.reconstruction(source.latents, source.latents).any()
+    assert pipe.backend.reconstruct(source.latents, source)[0].edited.equal(source.features[0])
+
+
+@pytest.mark.parametrize("merge", [True, False])
+def test_an_adapted_copy_adds_the_update_and_leaves_the_backbone_alone(pipe, merge):
+    name, update, x = pipe.adapter.config.layers[0][0], pipe.adapter.updates[0], torch.randn(3, 32)
+    plain = pipe.backbone.get_submodule(name)(x)
     for _ in range(2):
-        with pipe.adapter.updates.applied_to(decoder):
-            assert_close(layer(x), plain + update(x))
-    assert torch.equal(layer(x), plain)
+        adapted = pipe.backend.backbone.adapted(pipe.adapter.updates, merge=merge)
+        assert_close(adapted.model.get_submodule(name)(x), plain + update(x))
+    assert torch.equal(pipe.backbone.get_submodule(name)(x), plain)
 
 
-def test_an_unknown_backbone_is_refused():
+def test_an_unknown_backbone_is_refused(tmp_path):
+    sizes = {"vocab_size": 600, "d_model": 16, "encoder_layers": 1, "decoder_layers": 1}
+    MarianMTModel(MarianConfig(**sizes, pad_token_id=1, decoder_start_token_id=1)).save_pretrained(tmp_path)
+    tiny.tokenizer().save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="BART or a T5"):
-        DecoderAdapter.for_decoder(torch.nn.Sequential(torch.nn.Linear(2, 2)))
+        read_backbone(tmp_path, tmp_path)
 
 
 @pytest.mark.parametrize("family", ["bart", "t5"])
-def test_shortlist_logits_are_the_backbones_own(family, tmp_path):
-    pipe = tiny.pipeline(tiny.save_backbone(tmp_path, family))
-    source, labels = pipe.encode(["Feed the cat.", "No."]), torch.tensor([[5, 6, 2], [7, 2, -100]])
-    vocabulary = torch.tensor([2, 5, 6, 7, 90])
-    ours = Backbone(pipe.backbone, pipe.tokenizer).logits(
-        source.features, source.mask, labels, pipe.adapter, vocabulary
-    )
-    with pipe.adapter.updates.applied_to(pipe.backbone.get_decoder()):
-        full = pipe.backbone(encoder_outputs=(source.features,), attention_mask=source.mask, labels=labels).logits
-    assert_close(ours, full[labels != -100][:, vocabulary])
+def test_forced_states_give_the_backbones_own_logits(family, tmp_path):
+    backbone = read_backbone(*[tiny.save_backbone(tmp_path, family)] * 2)
+    rows = [each.ids for each in backbone.sentence_tokenizer.tokenize(["Feed the cat.", "No."])]
+    features, mask = backbone.encode(rows)
+    states, wanted = backbone.force(features, mask, rows)
+    labels, skip = torch.tensor(rows[:1]), len(backbone.prompt) - 1
+    full = backbone.model(encoder_outputs=(features[:1],), labels=labels).logits[0, skip:]
+    assert_close(backbone.output_scale * states[0] @ backbone.model.get_output_embeddings().weight.T, full)
+    assert wanted[1][wanted[1] != -100].tolist() == rows[1][skip:]

@@ -7,18 +7,17 @@ import torch
 
 from safemanifold_hf import SentenceReport
 from safemanifold_hf.models import HelpfulnessHead
-from safemanifold_hf.moderation import search
-from safemanifold_hf.training.calibration import fit_curve
+from safemanifold_hf.training.confidence import fit_curve
 
 RUDE, CIVIL = "Feed the damn cat.", "Feed the cat."
 
 
 @pytest.fixture
-def scripted(scripted, monkeypatch):
+def scripted(scripted):
     """Every rewrite has a confidence of 0.8, and every harmless sentence 0.99."""
-    monkeypatch.setattr(search, "helpfulness_logits", lambda _, __, diffs: torch.full((len(diffs),), 0.8).logit())
+    scripted.backend.fit = lambda text: 0.8
     scripted.helpfulness = HelpfulnessHead(32, review_below=0.7)
-    scripted.decode = lambda latents, source: [each.text.replace(" damn", "") for each in source.tokens]
+    scripted.backend.write = lambda text: text.replace(" damn", "")
     return scripted
 
 

@@ -1,27 +1,22 @@
-"""Sentences that are only abuse, or past saving. The head's answers are scripted."""
+"""Sentences that are only abuse, or past saving. The guard's answers are scripted."""
 
 import json
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from safemanifold_hf.models import HelpfulnessHead
-from safemanifold_hf.moderation import search
 from safemanifold_hf.text.dropping import with_their_space
 from safemanifold_hf.text.edits import Edit, apply_edits
 
-ANSWERS = {"fool": [0.05, 0.9, 0.05], "always": [0.1, 0.1, 0.8], "crap": [0.5, 0.5, 0.0], "": [1.0, 0.0, 0.0]}
+ANSWERS = {"fool": [0.9, 0.05], "always": [0.1, 0.8], "crap": [0.5, 0.0], "": [0.0, 0.0]}
 
 
 @pytest.fixture
-def scripted(scripted, monkeypatch):
-    def logits(_head, _backbone, sentences):
-        return torch.tensor([next(ANSWERS[word] for word in ANSWERS if word in each.text) for each in sentences]).log()
-
-    monkeypatch.setattr(search, "triage_logits", logits)
-    scripted.helpfulness = HelpfulnessHead(32, triage=True, threshold=0, good=0).eval()
+def scripted(scripted):
+    scripted.backend.triage = lambda text: next(ANSWERS[word] for word in ANSWERS if word in text)
+    scripted.helpfulness = HelpfulnessHead(32, threshold=0, good=0).eval()
     return scripted
 
 
@@ -43,7 +38,7 @@ def scripted(scripted, monkeypatch):
     ],
 )
 def test_mere_abuse_is_dropped_with_its_space_and_without_sampling(scripted, text, expected):
-    scripted.decode = None
+    scripted.backend.plan = None
     output = scripted(text)
     assert (output.texts, output.statuses) == ([expected], ["rewritten"])
     for report in output.reports[0]:
@@ -95,8 +90,8 @@ def test_where_no_rewrite_passes_a_fair_chance_of_mere_abuse_is_enough(scripted)
 
 
 @pytest.mark.parametrize(("confidence", "expected"), [(0.4, "Hello."), (0.6, "Hello. Oh dear.")])
-def test_a_doubtful_drop_competes_with_the_best_rewrite(scripted, monkeypatch, confidence, expected):
-    monkeypatch.setattr(search, "helpfulness_logits", lambda *_: torch.tensor([confidence]).logit())
+def test_a_doubtful_drop_competes_with_the_best_rewrite(scripted, confidence, expected):
+    scripted.backend.fit = lambda text: confidence
     scripted.candidates.append("Oh dear.")
     assert scripted("Hello. Oh crap.").texts == [expected]
 

@@ -1,18 +1,20 @@
 """What the pipeline does with the guard's verdicts. Scores and candidates are scripted; the rest is real."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
-from torch.testing import assert_close
 
+from safemanifold_hf import Cause
 from safemanifold_hf.constants import CATEGORIES
 from safemanifold_hf.models import HelpfulnessHead
-from safemanifold_hf.moderation import search
 
 RUDE, THREAT, CIVIL = "Feed the damn cat.", "Watch out or else.", "Feed the cat."
 
 
 def test_harmless_text_comes_back_without_sampling(scripted):
-    scripted.denoiser.forward = None
+    scripted.backend.plan = None
     texts = ["  Tea  is “ready”.\r\n\tNice 😀 ", ""]
     assert scripted(texts).to_tuple()[:2] == (texts, ["unchanged"] * 2)
 
@@ -24,7 +26,7 @@ def test_the_first_candidate_that_passes_is_used(scripted):
     first, second = output.reports[0]
     assert (first.status, first.marks, second.marks) == ("unchanged", (), ((17, 21),))
     assert second.scores["explicit"] == pytest.approx(0.9)
-    assert "swearing" in second.reason
+    assert ("swearing" in second.reason, first.cause, second.cause) == (True, Cause.NO_HARM, Cause.REWRITTEN)
     assert scripted.candidates == ["Never decoded."]
 
 
@@ -43,12 +45,9 @@ def test_a_failed_attempt_is_never_handed_back(scripted, candidate):
     [([0.9], "nice", 1), ([0.5, 0.4, 0.6], "fine", 3), ([0.1, 0.1, 0.2], "[removed]", 6)],
     ids=["good enough at once", "the best of all", "none good enough"],
 )
-def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch, scores, expected, samples):
+def test_the_helpfulness_head_picks_among_those_that_pass(scripted, scores, expected, samples):
     rewrites = [f"Feed the {word} cat." for word in ("nice", "good", "fine")]
-    logits = dict(zip(rewrites, torch.tensor(scores).logit(), strict=False))
-    monkeypatch.setattr(
-        search, "helpfulness_logits", lambda _, __, diffs: torch.stack([logits[diff.after] for diff in diffs])
-    )
+    scripted.backend.fit = dict(zip(rewrites, scores, strict=False)).get
     scripted.helpfulness = HelpfulnessHead(32, threshold=0.3, good=0.8)
     scripted.candidates += rewrites * 2
     assert expected in scripted(RUDE, num_candidates=3).texts[0]
@@ -56,31 +55,29 @@ def test_the_helpfulness_head_picks_among_those_that_pass(scripted, monkeypatch,
 
 
 @pytest.mark.parametrize(("text", "status"), [(RUDE, "rewritten"), ("Feed the damn cat always.", "blocked")])
-def test_prejudice_has_a_higher_bar_even_where_swearing_scores_higher(scripted, monkeypatch, text, status):
-    monkeypatch.setattr(search, "helpfulness_logits", lambda _, __, diffs: torch.full((len(diffs),), 0.8).logit())
+def test_prejudice_has_a_higher_bar_even_where_swearing_scores_higher(scripted, text, status):
+    scripted.backend.fit = lambda text: 0.8
     scripted.helpfulness = HelpfulnessHead(32, prejudice_threshold=0.9)
     scripted.candidates.append(CIVIL)
     output = scripted(text)
     assert (output.statuses, output.reports[0][0].flagged[0]) == ([status], "explicit")
 
 
-def test_the_last_try_has_a_stronger_projection(scripted):
-    seen = []
-    scripted.decode = lambda latents, source: seen.append(latents[0, 2:-2].mean()) or [None] * len(latents)
-    scripted("The damn cat.", num_candidates=1, projection=lambda z: torch.full_like(z, 100), projection_strength=0.5)
-    assert 40 < seen[0] < 60 < 110 < seen[1]
+def test_a_sentence_has_one_plan_and_its_forks_are_tried_in_order(scripted):
+    scripted(RUDE, num_candidates=3)
+    (request,) = scripted.backend.requests
+    assert [mark > 0.5 for mark in request.marks] == request.tokens.within([(9, 13)])
+    assert (request.category, scripted.backend.beginnings) == ("explicit", [[fork] for fork in range(5)])
+
+
+def test_the_moderator_imports_no_torch():
+    program = "import sys, safemanifold_hf.moderation.moderator; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_a_candidate_is_taken_whole_with_any_words_and_however_far_from_the_harm(scripted):
     scripted.candidates.append("That animal sat on the mat by the entrance.")
     assert scripted("The damn cat sat on the mat by the door.").texts == ["That animal sat on the mat by the entrance."]
-
-
-def test_a_candidate_with_harm_left_is_rewritten_in_its_turn(scripted):
-    read, replies = [], ["Feed the crap cat.", CIVIL]
-    scripted.decode = lambda latents, source: read.extend(each.text for each in source.tokens) or [replies.pop(0)]
-    assert scripted("Feed the damn crap cat.", num_candidates=2).texts == [CIVIL]
-    assert read == ["Feed the damn crap cat.", "Feed the crap cat."]
 
 
 def test_a_repeated_sentence_is_sampled_once(scripted):
@@ -104,18 +101,6 @@ def test_a_text_takes_its_gravest_status(scripted):
 def test_without_the_guard_nothing_is_checked(scripted):
     scripted.candidates.append(THREAT)
     assert scripted(CIVIL, guard=False).to_tuple()[:2] == ([THREAT], ["unchecked"])
-
-
-def test_each_candidate_has_its_own_noise_and_none_depends_on_the_batch(scripted):
-    def latents_of(prompt):
-        seen = []
-        scripted.decode = lambda latents, source: seen.append(latents[0][source.mask[0]]) or [None] * len(latents)
-        scripted(prompt, num_candidates=2, projection="none")
-        return seen
-
-    alone = latents_of(RUDE)
-    assert not torch.allclose(*alone[:2])
-    assert_close(latents_of(["A much longer and wholly harmless sentence.", RUDE]), alone, atol=1e-4, rtol=1e-4)
 
 
 def test_scores_do_not_depend_on_the_batch_and_the_threshold_orders_strictness(guarded):

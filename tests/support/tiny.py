@@ -10,18 +10,18 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from transformers import (
     BartConfig,
     BartForConditionalGeneration,
+    BertConfig,
+    BertModel,
     PreTrainedTokenizerFast,
     T5Config,
     T5ForConditionalGeneration,
 )
 
 from safemanifold_hf import SafeManifoldPipeline
-from safemanifold_hf.models import Gate
 from safemanifold_hf.models.layers import fingerprint
-from safemanifold_hf.storage import load_backbone
-from safemanifold_hf.training.components import build_components
-from safemanifold_hf.training.config import load_config
-from safemanifold_hf.training.gate import SIZES
+from safemanifold_hf.storage import read_backbone
+from safemanifold_hf.training.components import build_components, new_gate
+from safemanifold_hf.training.config import ModelConfig, load_config
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests/fixtures"
@@ -60,8 +60,16 @@ def save_backbone(folder, family="bart"):
     return folder
 
 
+def save_bert(folder):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    BertModel(BertConfig(vocab_size=600, initializer_range=0.2, **sizes)).save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return folder
+
+
 def pipeline(backbone_folder, seed=0, guard=False):
-    backbone = load_backbone(str(backbone_folder), None)
+    backbone = read_backbone(backbone_folder, backbone_folder)
     parts = build_components(load_config(CONFIGS / "tiny.yaml").model, backbone, seed)
     for name in ("reconstruction", "adapter", "denoiser", "guard", "helpfulness"):
         for weight in parts[name].eval().parameters():  # layers that start at zero would hide mistakes
@@ -70,13 +78,18 @@ def pipeline(backbone_folder, seed=0, guard=False):
         del parts["guard"], parts["helpfulness"]
     parts["manifold"].fit(torch.randn(200, 12), parts["gppnet"], phi_steps=5)
     return SafeManifoldPipeline(
-        **parts, backbone=backbone.model, tokenizer=backbone.tokenizer, backbone_id=str(backbone_folder)
+        **parts,
+        backbone=backbone.model,
+        tokenizer=backbone.tokenizer,
+        backbone_id=str(backbone_folder),
+        num_inference_steps=4,
+        guidance_scale=2.0,
     )
 
 
-def gate_for(guard, **settings):
-    sizes = {name: guard.config[name] for name in SIZES}
-    return Gate(**sizes, guard_fingerprint=fingerprint(guard), **{"depth": 0} | settings).eval()
+def gate_for(guard, bert_folder, **settings):
+    settings = {"width": 32, "guard_fingerprint": fingerprint(guard)} | settings
+    return new_gate(ModelConfig(gate_encoder=str(bert_folder), gate=settings))
 
 
 def launch_two_ranks():

@@ -19,7 +19,7 @@ def carried(view, decoded):
 
 @pytest.fixture(scope="module")
 def view(bundled):
-    return lambda text, terms=(): make_view(text, protected_spans(text, terms), bundled.language_model.cost)
+    return lambda text, terms=(): make_view(text, protected_spans(text, terms), bundled.sentence_tokenizer.cost)
 
 
 def pieces(text, limit=1000):
@@ -93,7 +93,7 @@ def test_an_edit_leaves_no_debris(view, source, decoded, expected):
     ],
 )
 def test_slang_names_and_look_alike_letters_are_not_another_language(bundled, text, foreign):
-    assert is_foreign(text, bundled.language_model.cost) == foreign
+    assert is_foreign(text, bundled.sentence_tokenizer.cost) == foreign
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_joined_words_are_read_apart(view, text, seen):
 def test_a_banned_term_is_found_through_its_disguises(bundled, view, word, banned):
     assert (
         bool(
-            BannedTerms(["zorblax", "God", "ass", "бля", "сор"], bundled.language_model.cost).find(
+            BannedTerms(["zorblax", "God", "ass", "бля", "сор"], bundled.sentence_tokenizer.cost).find(
                 view(f"It is {word} now")
             )
         )

@@ -7,21 +7,30 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny import CONFIGS, FIXTURES, ROOT, SAMPLE_PAIRS, launch_two_ranks, pipeline, sampled, save_backbone
+from tiny import CONFIGS, FIXTURES, ROOT, SAMPLE_PAIRS, launch_two_ranks, sampled, save_backbone, save_bert
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
-from safemanifold_hf.constants import BROAD_CATEGORIES, CATEGORIES
-from safemanifold_hf.models import Guard
-from safemanifold_hf.storage import load_backbone
+from safemanifold_hf.models.layers import fingerprint
+from safemanifold_hf.storage import read_backbone
 from safemanifold_hf.training.checkpoints import Checkpoints
-from safemanifold_hf.training.components import build_components, new_pipeline
+from safemanifold_hf.training.components import build_components
 from safemanifold_hf.training.config import STAGES, load_config
-from safemanifold_hf.training.run import Run, train
+from safemanifold_hf.training.run import train
+
+SHORT = [f"{stage}.steps=2" for stage in STAGES[:-1]]
 
 
 def settings(backbone, output, *overrides):
-    return [f"model.backbone={backbone}", f"output_dir={output}", "mixed_precision='no'", *overrides]
+    bert = backbone.parent / "gate-encoder"
+    bert = bert if bert.exists() else save_bert(bert)
+    return [
+        f"model.backbone={backbone}",
+        f"model.gate_encoder={bert}",
+        f"output_dir={output}",
+        "mixed_precision='no'",
+        *overrides,
+    ]
 
 
 def run(*arguments):
@@ -46,9 +55,12 @@ def unbroken(backbone_folder, tmp_path_factory):
 @pytest.mark.parametrize(
     "name",
     [
-        "autoencoder/decoding",
-        "autoencoder/harm",
-        "decoder/decoding",
+        "adapter/decoding",
+        "adapter/detection",
+        "gate/detection",
+        "gppnet/geometry",
+        "gppnet/harm",
+        "reconstruction/plan",
         "diffusion/denoising",
         "diffusion/phi",
         "guard/detection",
@@ -77,7 +89,7 @@ def test_a_run_stopped_in_each_stage_equals_an_unbroken_one(unbroken, backbone_f
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoints, "save", save_then_stop)
-    for _stage in STAGES:
+    for _stage in STAGES[:-1]:  # the last one has no steps
         with pytest.raises(KeyboardInterrupt):
             run(backbone_folder, tmp_path, "resume=true", "validate_every=15")
     run(backbone_folder, tmp_path, "resume=true")
@@ -94,7 +106,9 @@ def test_a_resumed_run_keeps_its_diffusion_map_where_a_new_fit_would_differ(
         if (self.folder.name, step) == ("diffusion", 50):
             raise KeyboardInterrupt
 
-    shutil.copytree(unbroken, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("diffusion", "pipeline"))
+    shutil.copytree(
+        unbroken, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("diffusion", "reconstruction", "pipeline")
+    )
     monkeypatch.setattr(Checkpoints, "save", save_then_stop)
     with pytest.raises(KeyboardInterrupt):
         run(backbone_folder, tmp_path, "resume=true")
@@ -103,20 +117,15 @@ def test_a_resumed_run_keeps_its_diffusion_map_where_a_new_fit_would_differ(
     assert_close(weights(tmp_path), weights(unbroken), atol=0, rtol=0)
 
 
-def test_a_run_with_format_1_checkpoints_goes_on_with_its_six_categories(backbone_folder, tmp_path):
-    short = [f"{stage}.steps=2" for stage in STAGES]
-    run(backbone_folder, tmp_path, *short, f"model.guard.categories=[{','.join(BROAD_CATEGORIES)}]")
-    before = weights(tmp_path)
-    for path in tmp_path.glob("checkpoints/*/step-*/progress.json"):
-        stored = json.loads(path.read_text())["settings"]
-        stored |= {key: "stale" for key in ("data", "guard") if isinstance(stored.get(key), str)}
-        if path.parents[1].name == "guard":
-            del stored["model"]["categories"]
-        if path.parents[1].name == "diffusion":
-            del stored["diffusion"]["plan_only"]
-        path.write_text(json.dumps({"step": 2, "settings": stored}))
-    run(backbone_folder, tmp_path, *short, "resume=true")
-    assert_close(weights(tmp_path), before, atol=0, rtol=0)
+@pytest.mark.parametrize("progress", [{}, {"format_version": 2}])
+def test_a_run_of_an_earlier_release_is_refused_and_left_whole(backbone_folder, tmp_path, progress):
+    (old := tmp_path / "checkpoints/autoencoder/step-2").mkdir(parents=True)
+    (old / "progress.json").write_text(json.dumps(progress | {"step": 2, "settings": {}}))
+    with pytest.raises(ValueError, match=r"earlier release, whose recipe is gone.*model\.safetensors"):
+        run(backbone_folder, tmp_path, "resume=true")
+    assert [path.name for path in tmp_path.rglob("*.*")] == ["progress.json"]
+    with pytest.raises(ValueError, match="can no longer be trained"):
+        run(backbone_folder, tmp_path / "new", f"start_from={FIXTURES / 'format_2'}")
 
 
 def test_each_dropped_pair_is_written_down_with_its_reason(backbone_folder, tmp_path):
@@ -129,7 +138,7 @@ def test_each_dropped_pair_is_written_down_with_its_reason(backbone_folder, tmp_
     overrides = settings(
         backbone_folder, tmp_path, f"data.pairs={tmp_path / 'pairs.tsv'}", "data.written=[]", "tracker=null"
     )
-    assert Run(load_config(CONFIGS / "tiny.yaml", overrides)).examples
+    train(load_config(CONFIGS / "tiny.yaml", [*overrides, *SHORT]))
     rows = map(json.loads, (tmp_path / "dropped_pairs.jsonl").read_text().splitlines())
     assert {(row["source"][:9], row["reason"]) for row in rows} >= {
         ("Same old ", "is unedited"),
@@ -141,16 +150,15 @@ def test_each_dropped_pair_is_written_down_with_its_reason(backbone_folder, tmp_
 def test_a_run_is_neither_overwritten_nor_resumed_under_other_settings(unbroken, backbone_folder):
     with pytest.raises(FileExistsError, match="--resume"):
         run(backbone_folder, unbroken)
-    with pytest.raises(ValueError, match="differ from that run: autoencoder"):
-        run(backbone_folder, unbroken, "resume=true", "autoencoder.learning_rate=0.1", "tracker=null")
+    with pytest.raises(ValueError, match="differ from that run: adapter"):
+        run(backbone_folder, unbroken, "resume=true", "adapter.learning_rate=0.1", "tracker=null")
 
 
 def test_t5_trains(tmp_path):
     folder = run(
         save_backbone(tmp_path / "frozen", "t5"),
         tmp_path,
-        "autoencoder.steps=3",
-        "diffusion.steps=3",
+        *SHORT,
         "data.written=[]",
     )
     pipe = SafeManifoldPipeline.from_pretrained(folder)
@@ -160,7 +168,10 @@ def test_t5_trains(tmp_path):
 
 @pytest.mark.parametrize(
     ("config", "changed"),
-    [("guard", {"guard"}), ("rewriter", {"gppnet", "reconstruction", "adapter", "denoiser", "manifold"})],
+    [
+        ("guard", {"guard", "gate"}),
+        ("rewriter", {"adapter", "guard", "helpfulness", "gppnet", "denoiser", "manifold", "reconstruction"}),
+    ],
 )
 def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config, changed):
     labels = tmp_path / "labels.csv"
@@ -180,60 +191,19 @@ def test_fine_tuning_changes_only_its_own_components(unbroken, tmp_path, config,
         for folder in (unbroken, tmp_path)
     )
     assert {name for name in before if any(not w.equal(after[name][k]) for k, w in before[name].items())} == changed
+    pipe = SafeManifoldPipeline.from_pretrained(tmp_path / "pipeline")
+    assert pipe.gate.config.guard_fingerprint == fingerprint(pipe.guard)
     if config == "guard":
-        screened = SafeManifoldPipeline.from_pretrained(tmp_path / "pipeline").screen(
-            ["Spoiler number 99 is here.", "Review number 99 is here."]
-        )
+        screened = pipe.screen(["Spoiler number 99 is here.", "Review number 99 is here."])
         spoiler, review = (verdict.scores["explicit"] for (verdict,) in screened)
         assert spoiler > review + 0.1
 
 
-def test_retain_mixes_the_starting_guard_back_in(backbone_folder, unbroken, tmp_path):
-    def guard_weights(folder):
-        return {
-            name: each.detach().clone() for name, each in Guard.from_pretrained(folder / "guard").named_parameters()
-        }
-
-    further = [f"start_from={unbroken / 'pipeline'}", "stages=[guard]", "guard.learning_rate=0.02", "resume=true"]
-    start = guard_weights(unbroken / "pipeline")
-    trained = guard_weights(run(backbone_folder, tmp_path, *further, "guard.retain=0"))
-    mixed = guard_weights(run(backbone_folder, tmp_path, *further, "guard.retain=0.75"))
-    assert any((trained[name] - start[name]).abs().max() > 0.02 for name in start)
-    assert_close(mixed, {name: 0.75 * start[name] + 0.25 * trained[name] for name in start}, atol=1e-3, rtol=1e-3)
-    with pytest.raises(ValueError, match=r"guard\.retain"):
-        run(backbone_folder, tmp_path / "new", "guard.retain=0.5")
-
-
-def test_a_grown_guard_has_every_category_and_scores_its_old_ones_as_before(backbone_folder, tmp_path):
-    old = pipeline(backbone_folder, guard=True)
-    guard = Guard.from_config(dict(old.guard.config), categories=BROAD_CATEGORIES).eval()
-    for weight in guard.parameters():
-        torch.nn.init.normal_(weight, std=0.1)
-    old = SafeManifoldPipeline.from_pipe(old, guard=guard)
-    old.save_pretrained(tmp_path, include_backbone=True)
-    rank = 2 * guard.config.rank
-    overrides = [f"start_from={tmp_path}", "grow_guard=true", f"model.guard.rank={rank}"]
-    new = new_pipeline(load_config(CONFIGS / "finetune-guard.yaml", overrides))
-    before, after = (each.screen("Feed the damn cat.")[0][0].scores for each in (old, new))
-    assert (tuple(after), new.guard.config.rank) == (CATEGORIES, rank)
-    assert {name: after[name] for name in BROAD_CATEGORIES} == pytest.approx(before, abs=1e-5)
-
-
-def test_a_grown_adapter_decodes_as_before_and_has_no_word_list(tmp_path):
-    old = SafeManifoldPipeline.from_pretrained(FIXTURES / "format_1", int8=False)
-    old.adapter.register_to_config(words=["nice"])
-    old.save_pretrained(tmp_path, include_backbone=True)
-    new = new_pipeline(
-        load_config(CONFIGS / "tiny.yaml", [f"start_from={tmp_path}", "grow_rewriter=true", "model.adapter.rank=5"])
-    )
-    source, labels = old.encode(["Feed the damn cat."]), torch.tensor([[5, 6, 7]])
-    before, after = (
-        each.language_model.logits(source.features, source.mask, labels, each.adapter, torch.arange(50))
-        for each in (old, new)
-    )
-    assert_close(after, before)
-    assert len(new.adapter.config.layers) > len(old.adapter.config.layers)
-    assert (list(new.adapter.config.words), new.helpfulness.config.triage, new.config.format_version) == ([], True, 2)
+def test_a_run_can_start_from_a_trained_adapter_with_networks_of_other_sizes(unbroken, backbone_folder, tmp_path):
+    folder = run(backbone_folder, tmp_path, f"adapter_from={unbroken / 'pipeline'}", "model.latent_dim=16", *SHORT)
+    old, new = map(SafeManifoldPipeline.from_pretrained, (unbroken / "pipeline", folder))
+    assert (new.gppnet.config.latent_dim, new.screen("Feed the cat.")) == (16, old.screen("Feed the cat."))
+    assert {path.name for path in tmp_path.glob("checkpoints/*")} == {"gppnet", "diffusion", "reconstruction"}
 
 
 def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):
@@ -251,7 +221,7 @@ def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):
 
 @pytest.mark.parametrize("name", ["cpu", "paper"])
 def test_the_shipped_configs_build(name, backbone_folder):
-    config, backbone = load_config(CONFIGS / f"{name}.yaml"), load_backbone(str(backbone_folder), None)
+    config, backbone = load_config(CONFIGS / f"{name}.yaml"), read_backbone(backbone_folder, backbone_folder)
     with torch.device("meta"):
         parts = build_components(config.model, backbone)
     assert parts["manifold"].landmarks.shape[1] == parts["gppnet"].out.out_features == config.model.latent_dim

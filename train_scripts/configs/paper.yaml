@@ -4,14 +4,17 @@ output_dir: runs/paper
 mixed_precision: fp16
 validate_every: 5000
 checkpoint_every: 2000
+plan_rows: 40000  # ours
 data:
   written: ["${here:../data/guard}", "${here:../data/rewrites}"]
+  comments: ["${here:../data/comments}"]
+  judged: ["${here:../data/candidates.jsonl}", "${here:../data/judged_real.jsonl}"]
   public_safe: 10000  # ours
-  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}", "${here:../../tests/fixtures/hard.jsonl}"]
+  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}", "${here:../../tests/fixtures/hard.jsonl}", "${here:../../tests/fixtures/defaults.jsonl}"]
 model:
   latent_dim: 768
   gppnet: {width: 768}
-  reconstruction: {width: 768, num_heads: 12, feed_forward_dim: 3072}  # ours
+  reconstruction: {width: 768}  # ours
   denoiser: {width: 768, num_layers: 12, num_heads: 12, feed_forward_dim: 3072}
   manifold:
     num_eigenvectors: 50
@@ -26,12 +29,10 @@ model:
     projection_interval: 5
     projection_strength: 0.5  # ours
     num_inference_steps: 50  # ours
-autoencoder:  # ours
-  epochs: 10
-  batch_size: 32
-  learning_rate: 3.0e-4
-  warmup_steps: 200
-  labelled_rows: 24000
+adapter: {epochs: 2.5, batch_size: 96, learning_rate: 7.0e-4, guard_batches: 1, guard_batch_size: 192, spoilt: 1200}  # ours
+gate: {epochs: 3, batch_size: 64, learning_rate: 2.0e-4}  # ours
+gppnet: {epochs: 10, learning_rate: 3.0e-4, warmup_steps: 200}  # ours
+reconstruction: {epochs: 2}  # ours
 diffusion:
   steps: 200000
   batch_size: 32
@@ -42,11 +43,6 @@ diffusion:
   timestep_power: 1.0
   ema_decay: 0.9999  # ours
 guard:  # ours
-  epochs: 2
-  batch_size: 32
-  learning_rate: 1.0e-3
-  weight_decay: 0.05
-  warmup_steps: 100
   data:
     pairs: 2500
     comments: ["${here:../data/comments}"]
@@ -62,6 +58,3 @@ guard:  # ours
       euphemistic_abuse: 2000
       identity_templates: 400
       hatemoji: 900
-helpfulness:  # ours
-  epochs: 2
-  judged: ["${here:../data/judged.jsonl}"]

@@ -10,36 +10,17 @@ data:
   max_written: 80
 model:
   latent_dim: 12
+  adapter: {rank: 2}
+  guard: {width: 32, num_heads: 2, feed_forward_dim: 64}
+  gate: {width: 32}
+  helpfulness: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
   gppnet: {width: 32, num_blocks: 1}
-  reconstruction: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
-  adapter: {rank: 2, self_attention: true}
   denoiser: {width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64, dropout: 0.1}
   manifold: {num_landmarks: 128, num_eigenvectors: 8, neighbours: 10, width: 32}
-  helpfulness: {triage: true, rank: 2, width: 32, num_heads: 2, feed_forward_dim: 64}
-  guard: {rank: 2, width: 32, num_layers: 1, num_heads: 2, feed_forward_dim: 64}
-autoencoder:
-  steps: 30
-  batch_size: 8
-  learning_rate: 3.0e-3
-  warmup_steps: 2
-diffusion:
-  plan_only: true
-  steps: 60
-  batch_size: 8
-  learning_rate: 3.0e-3
-  warmup_steps: 2
-  ema_decay: 0.9
-decoder:
-  steps: 20
-  batch_size: 8
-  learning_rate: 3.0e-3
-  warmup_steps: 2
-guard:
-  steps: 20
-  batch_size: 8
-  learning_rate: 3.0e-3
-  warmup_steps: 2
-helpfulness:
-  steps: 10
-  batch_size: 8
-  warmup_steps: 2
+  reconstruction: {width: 32}
+adapter: {steps: 20, batch_size: 4, guard_batches: 1, guard_batch_size: 4, spoilt: 20, learning_rate: 3.0e-3, warmup_steps: 2}
+guard: {steps: 20, batch_size: 32, learning_rate: 3.0e-3, warmup_steps: 2}
+gate: {steps: 20, batch_size: 8, learning_rate: 1.0e-3, warmup_steps: 2}
+gppnet: {steps: 20, batch_size: 8, learning_rate: 3.0e-3, warmup_steps: 2}
+diffusion: {steps: 60, batch_size: 32, learning_rate: 3.0e-3, warmup_steps: 2, ema_decay: 0.9, safe_latents: 4096}
+reconstruction: {steps: 20, batch_size: 8, learning_rate: 3.0e-3, warmup_steps: 2}

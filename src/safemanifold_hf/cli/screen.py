@@ -18,7 +18,9 @@ def add_parser(commands: Any) -> None:
     )
     add_file_arguments(parser, ("flagged", "passed", "unsupported", "skipped"))
     add_report_arguments(parser, "flagged, or was not checked")
-    add_policy_arguments(parser.add_argument_group("screening"))
+    group = parser.add_argument_group("screening")
+    add_policy_arguments(group)
+    group.add_argument("--fast", action="store_true", help="let the small gate decide alone, and download no BART")
     add_model_arguments(parser)
     parser.set_defaults(run=run, diff=False, placeholder="")
 
@@ -31,8 +33,8 @@ def _worker(args: argparse.Namespace) -> "Worker":
     quieten()
     policy = read_policy(args.policy) if args.policy else None
     is_plain = args.device == "cpu" and args.precision in ("auto", "int8")
-    model = load_screener(args.model) if is_plain else load_pipeline(args)
-    return CellScreener(model, policy_arguments(args, policy, model.categories), args.json)
+    model = load_screener(args.model, fast=args.fast) if is_plain else load_pipeline(args)
+    return CellScreener(model, policy_arguments(args, policy, model.categories) | {"fast": args.fast}, args.json)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -55,7 +55,7 @@ def _sentence(comment: str, row: dict[str, Any]) -> LabelledSentence:
     """Offsets in `harm` and `edits` count characters of the sentence, once its white space is collapsed."""
     (start, end), action = row["span"], row.get("action", "keep")
     text = " ".join(comment[start:end].split())
-    label = label_of(row.get("kinds", () if action == "keep" else ["insult"]))
+    label = label_of(row.get("kinds", () if action == "keep" else ["insult"]), action)
     edits = [Edit(*edit) for edit in row.get("edits", ())]
     spans = tuple(map(tuple, row.get("harm", ()))) or tuple((e.start, e.end) for e in edits if e.start < e.end)
     marked = Marked(text, spans or (None if label.any_of else ()))

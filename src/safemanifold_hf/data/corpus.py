@@ -10,16 +10,16 @@ from pathlib import Path
 from datasets import Dataset
 
 from ..text.words import bare, bare_words
-from .augmentation import fill_placeholders, swapped_pair
+from .augmentation import swapped_pair
 from .comments import LabelledSentence, read_comments
 from .holdout import HeldOut
-from .labels import Marked, Pair
+from .labels import Pair
 from .lexicon import mine_toxic_words
 from .ordering import in_share, stable_order
 from .pairs import HELD_OUT, LOOSE, Dropped, is_close, select_pairs, written_pairs
 from .public import PublicData, rewrite_set
 from .tables import read_columns
-from .written import action_of, split_rows, texts_of
+from .written import split_rows, texts_of
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,8 @@ class DataConfig:
     written: list[str] = field(default_factory=list)  # labelled rows: JSON Lines files, or folders of them
     comments: list[str] = field(default_factory=list)  # labels and rewrites of public comments; needs `hold_out_public`
     max_written: int | None = None
-    written_repeats: int = 1  # the times that an epoch shows a written pair
+    max_written_pairs: int | None = None  # the other written rows train only the guard
+    judged: list[str] = field(default_factory=list)  # JSON Lines files of candidate rewrites, each labelled good or bad
     swapped_pairs: int = 0  # at most so many written and real pairs are shown again, about another group
     split: str = "train"  # of Hub data sets
     hold_out_public: bool = True  # drop rows that match the public test and tuning sets
@@ -58,7 +59,6 @@ class Corpus:
     held_out: HeldOut
     dropped: list[Dropped] = field(default_factory=list)
     sentences: list[LabelledSentence] = field(default_factory=list)  # of real comments
-    written_actions: dict[str, str] = field(default_factory=dict)  # what each written sentence calls for
     swapped: list[Pair] = field(default_factory=list)
 
     @property
@@ -71,11 +71,11 @@ class Corpus:
 
     @property
     def pairs(self) -> list[Pair]:
-        return self.given + self.written + self.real + self.swapped
+        return self.real + self.given + self.written + self.swapped
 
 
 def is_for_calibration(sentence: str) -> bool:
-    """The rewriter and its head never learn these, so that the confidence is fitted to text that is new to them."""
+    """No model learns these, so that the confidence is fitted to text that is new to them."""
     return in_share(sentence + "confidence", CALIBRATION_SHARE)
 
 
@@ -122,8 +122,6 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
         raise ValueError(f"None of the {len(published)} pairs is left to train on after filtering: {reasons}.")
     rng.shuffle(given)
     given = given if config.pairs else given[: config.max_paradetox]
-    actions = {fill_placeholders(Marked(row["text"]), row["text"]).text: action_of(row) for row in rows}
-    known = {text: action for text, action in actions.items() if action and text not in held_out}
     rows = [row for row in rows if row.get("category") and row.get("rewrite") and is_kept(row["text"], row["rewrite"])]
     written = [pair for pair in written_pairs(rows) if is_kept(*pair.texts, config.max_new_words)]
 
@@ -133,10 +131,8 @@ def build_corpus(config: DataConfig, seed: int = 0) -> Corpus:
         unmarked = [text for text in stable_order(public.unmarked_sentences()) if 3 <= len(bare_words(text)) <= 50]
         unmarked = [text for text in unmarked if toxic_words.isdisjoint(bare_words(text)) and text not in held_out]
         safe += unmarked[: config.public_safe]
-    written *= config.written_repeats
-    corpus = Corpus(
-        given[: config.max_pairs], written, safe, validation, held_out, dropped, list(sentences.values()), known
-    )
+    written = written[: config.max_written_pairs]
+    corpus = Corpus(given[: config.max_pairs], written, safe, validation, held_out, dropped, list(sentences.values()))
     swapped = (pair for pair in map(swapped_pair, written + corpus.real) if pair and is_kept(*pair.texts))
     return replace(corpus, swapped=list(islice(swapped, config.swapped_pairs)))
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from ..constants import VEILED
 from . import augmentation, public_labels
 from .comments import read_comments, real_comments
-from .corpus import Corpus, DataConfig
+from .corpus import Corpus, DataConfig, is_for_calibration
 from .groups import group_mentions
 from .labels import HARMLESS, RUDE, GuardRow, Label, Marked, Pair, absent, label_of
-from .ordering import in_share, row_rng, stable_order
+from .ordering import row_rng, stable_order
 from .public import PublicData, clean_post
-from .written import labelled, read_rows, split_rows
+from .written import labelled, split_rows
 
 logger = logging.getLogger(__name__)
 
@@ -32,10 +32,6 @@ class GuardDataConfig:
     pairs: int = 0  # how many sources and targets of the rewriter's unwritten pairs supervise rudeness
     comments: list[str] = field(default_factory=list)  # labels of public comments: JSON Lines files, or folders of them
     max_civil: dict[str, int] = field(default_factory=dict)  # set of comments, or `rewrites`: at most so many sentences
-    # To train further on new files of `written` and `comments`, with only the share `replay` of all other rows:
-    new_written: list[str] = field(default_factory=list)
-    new_comments: list[str] = field(default_factory=list)
-    replay: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -66,15 +62,10 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
         tuning_texts += map(clean_post, public.evaluation_texts())
     held_out = corpus.held_out.plus(tuning_texts)
 
-    new = _new_texts(config, public)
-
-    def is_shown(text: str) -> bool:
-        return text in new or in_share(text + "replay", config.replay)
-
-    train = [row for row in _from_pairs(corpus.given, config.pairs) if is_shown(row.forms[0].text)]
+    train = list(_from_pairs(corpus.given, config.pairs))
     for emoji in augmentation.RUDE_EMOJI:
         train.append(GuardRow((augmentation.with_emoji(Marked(""), emoji, True),), GESTURE, "augmented"))
-    for row in (row for row in written if is_shown(row["text"])):
+    for row in written:
         for marked, label in labelled(row):
             if marked.text not in held_out:
                 forms = _forms(marked, row_rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
@@ -82,12 +73,12 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
                 train += _augmented(GuardRow(forms, label, "augmented"), row_rng(seed, marked.text))
     for name, limit in (config.public or {}).items():
         for marked, label in _capped(public_labels.TRAINING_SETS[name](public), limit):
-            if is_shown(marked.text) and marked.text not in held_out:
+            if marked.text not in held_out:
                 rng = row_rng(seed, marked.text)
                 marked = augmentation.lower_case(marked, rng) if rng.random() < 0.35 else marked
                 train.append(GuardRow(_forms(marked, rng)[:2] if name == "group_remarks" else (marked,), label, name))
     for name, marked, label in _from_comments(config, public):
-        if is_shown(marked.text) and marked.text not in held_out:
+        if marked.text not in held_out:
             rng = row_rng(seed, marked.text)
             marked = augmentation.lower_case(marked, rng) if rng.random() < 0.2 else marked
             train.append(GuardRow((marked,), label, name))
@@ -97,12 +88,6 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
     train = [row for row in train if row.forms for _ in range(config.repeats.get(row.source, 1))]
     logger.info("Guard rows: %s", ", ".join(f"{name} {n}" for name, n in Counter(row.source for row in train).items()))
     return GuardCorpus(train, tuning)
-
-
-def _new_texts(config: GuardDataConfig, public: PublicData) -> set[str]:
-    comments = (each for path in config.new_comments for each in read_comments(Path(path), public.comments))
-    written = {row["text"] for path in config.new_written for row in read_rows(Path(path))}
-    return written | {sentence.marked.text for comment in comments for sentence in comment.sentences}
 
 
 def _forms(marked: Marked, rng: random.Random) -> tuple[Marked, ...]:
@@ -148,7 +133,9 @@ def _from_comments(config: GuardDataConfig, public: PublicData) -> Iterator[tupl
     """A civil sentence has the topic of the uncivil ones beside it, and a rewrite has their very words."""
     sets: defaultdict[str, dict[str, tuple[Marked, Label]]] = defaultdict(dict)
     for comment in (each for path in config.comments for each in read_comments(Path(path), public.comments)):
-        for sentence in (each for each in comment.sentences if len(each.marked.text.split()) <= MAX_WORDS):
+        for sentence in comment.sentences:
+            if len(sentence.marked.text.split()) > MAX_WORDS or is_for_calibration(sentence.marked.text):
+                continue
             sets[comment.source][sentence.marked.text] = sentence.marked, sentence.label
             if sentence.rewrite:
                 sets["rewrites"][sentence.rewrite] = Marked(sentence.rewrite, ()), HARMLESS

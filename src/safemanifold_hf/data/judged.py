@@ -21,37 +21,30 @@ _AUXILIARY = re.compile(r"(?i)\b(?:is|are|was|were|will|should|would|could|do|do
 
 @dataclass(frozen=True)
 class Judged:
-    """`log_probability` is the decoder's, for a candidate that it wrote."""
+    """A candidate rewrite. `digits` are the four of `docs/labelling.md`, where more is known than if it is `good`."""
 
     source: str
     rewrite: str
     good: bool
-    log_probability: float | None = None
+    digits: str | None = None
 
 
-@dataclass(frozen=True)
-class Triaged:
-    source: str
-    action: str
-
-
-def read_judged(paths: Iterable[str], public_texts: Iterable[str]) -> Iterator[Judged]:
-    """A row holds its `source`, or for public text only a `source_id`. One whose text is not at hand is left out."""
-    known = {source_id(text): text for text in public_texts}
+def read_judged(paths: Iterable[str], texts: Iterable[str]) -> Iterator[Judged]:
+    """The candidates for these `texts`. A row names its sentence by a hash, and holds the edits to it."""
+    known = {source_id(text): text for text in texts}
     for path in paths:
         for line in Path(path).read_text(encoding="utf-8-sig").splitlines():
             row = json.loads(line)
-            if source := row.get("source") or known.get(row["source_id"]):
-                rewrite = apply_edits(source, [Edit(*edit) for edit in row["edits"]])
-                yield Judged(source, rewrite, row["good"], row.get("log_probability"))
+            if source := known.get(row.get("source_id") or source_id(row["source"])):
+                rewrite, digits = apply_edits(source, [Edit(*edit) for edit in row["edits"]]), row.get("label")
+                yield Judged(source, rewrite, digits.startswith("111") if digits else row["good"], digits)
 
 
-def with_failures(pairs: Sequence[Pair], seed: int) -> Iterator[Judged]:
-    """Each pair, and a spoilt copy of it."""
+def spoilt_copies(pairs: Sequence[Pair], seed: int) -> Iterator[Judged]:
+    """For each pair, a bad candidate that is made from its rewrite."""
     for pair in pairs:
         source, target = pair.texts
         rng = row_rng(seed, source)
-        yield Judged(source, target, True)
         spoilt = [text for text in _failures(source, target, rng.choice(pairs), rng) if bare(text) != bare(target)]
         if spoilt:
             yield Judged(source, rng.choice(spoilt), False)

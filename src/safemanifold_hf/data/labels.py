@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from ..constants import BROADER, CATEGORIES, PREJUDICE, VEILED
+from ..constants import CATEGORIES, PREJUDICE, VEILED
 from ..text.edits import Span
 
 OVERLAP = 0.1
@@ -22,25 +22,20 @@ class Label:
     """At least one category of `any_of` is present. Those in `none_of` are absent, each with that confidence.
 
     Where several are known, `each_of` names those of `any_of` that are all present. One of any others is present too.
+    `action` is what a moderator should do with the text, where that is known.
     """
 
     any_of: Collection[str] = ()
     none_of: Mapping[str, float] = field(default_factory=dict)
     each_of: Collection[str] = ()
-
-    def among(self, categories: Collection[str]) -> "Label":
-        """For a model with fewer categories, in which a broader one stands for those that it lacks."""
-        if not (lacking := {name: broader for name, broader in BROADER.items() if name not in categories}):
-            return self
-        any_of, each_of = ([lacking.get(name, name) for name in names] for names in (self.any_of, self.each_of))
-        return Label(any_of, {name: weight for name, weight in self.none_of.items() if name not in any_of}, each_of)
+    action: str | None = None
 
 
 def absent(categories: Collection[str], confidence: float = 1.0) -> dict[str, float]:
     return dict.fromkeys(categories, confidence)
 
 
-def label_of(kinds: Collection[str]) -> Label:
+def label_of(kinds: Collection[str], action: str | None = None) -> Label:
     """From all the kinds that a text has: categories, or `prejudice` for any of those three.
 
     Put-downs shade into each other, so one of them is only weak evidence against the rest.
@@ -52,10 +47,11 @@ def label_of(kinds: Collection[str]) -> Label:
         none_of |= absent(["insult", *VEILED], OVERLAP) | absent(["sexual"], 0.5)
     if set(kinds) - {"explicit"} == {"insult"}:
         none_of |= absent(PREJUDICE, 0.5)
-    return Label(any_of, {name: weight for name, weight in none_of.items() if name not in any_of}, each_of)
+    none_of = {name: weight for name, weight in none_of.items() if name not in any_of}
+    return Label(any_of, none_of, each_of, action or ("keep" if set(kinds) <= {"self_harm"} else None))
 
 
-HARMLESS = Label(none_of=absent(CATEGORIES))
+HARMLESS = label_of(())
 RUDE = Label(["explicit", "insult"], absent(["self_harm"], 0.5))
 
 

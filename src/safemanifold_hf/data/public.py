@@ -54,7 +54,8 @@ class PublicData:
             path = Path(self.data_dir, name)
             if not path.is_file():
                 raise FileNotFoundError(f"There is no file {path}. It is published at {url}.")
-        if hashlib.sha256(path.read_bytes()).hexdigest() != UPSTREAM[name]["sha256"]:
+        accepted = UPSTREAM[name]["sha256"], UPSTREAM[name].get("sha256_anonymised")
+        if hashlib.sha256(path.read_bytes()).hexdigest() not in accepted:
             raise ValueError(f"{path} differs from the published file at {url}.")
         return path
 
@@ -137,6 +138,24 @@ class PublicData:
             case "paradetox":
                 unsaved = self.table("paradetox/paradetox_cannot_rewrite.tsv", sep="\t")["INPUT:toxic_comment"]
                 return [*self.table("paradetox/paradetox.tsv", sep="\t")["toxic"], *unsaved]
+            case "cad":
+                texts = self.table(f"cad/cad_v1_1_{split}.tsv", sep="\t")["text"]
+                return [text.replace("[linebreak]", "\n") for text in texts]
+            case "gab_hate":
+                return list(self.table(f"gab_hate/ghc_{split}.tsv", sep="\t")["text"])
+            case "goemotions":
+                return list(self.table("goemotions/train.tsv", sep="\t", header=None)[0])
+            case "ishate":
+                return list(self.ishate(split)["text"])
+            case "sbic":
+                posts = (self.table(f"sbic/SBIC.v2.agg.{part}.csv")["post"] for part in ("dev", "tst"))
+                return list(map(html.unescape, pd.concat(posts)))
+            case "cssrs_posts":
+                posts = self.table("cssrs_posts/human_n_llm_labeled_rSuicidewatch_posts.csv")["content"]
+                return [post for row, post in enumerate(posts) if (row % 5 == 0) == (split == "test")]
+            case "oasst_sample":
+                lines = self.locate("oasst_sample/en_100_message.jsonl").read_bytes().splitlines()
+                return list(_messages(map(json.loads, lines)))
         raise ValueError(f"There is no public set of comments named {name!r}.")
 
     def olid(self) -> pd.DataFrame:
@@ -175,8 +194,8 @@ class PublicData:
             yield from self.comments("edos", split)
             yield from self.comments("convabuse", split)
             yield from (comment.text for comment in real_comments(self.comments, split))
-        yield from self.comments("toxic_spans", "test")
-        yield from self.comments("github_incivility", "test")
+        for name in ("toxic_spans", "github_incivility", "cad", "gab_hate", "cssrs_posts"):
+            yield from self.comments(name, "test")
         for part in ("validation", "test"):
             yield from self.table(f"hatemoji/{part}.csv")["text"]
         yield from self.olid()["tweet"]
@@ -186,6 +205,12 @@ class PublicData:
         for part in ("val", "test"):
             yield from self.table(f"unhealthy_comments/{part}.csv")["comment"]
         yield from (text for path in (CONTRAST_TEST, DIALECT_TEST) for row in read_rows(path) for text in texts_of(row))
+
+
+def _messages(threads: Iterable[dict[str, Any]]) -> Iterator[str]:
+    for message in threads:
+        yield message["text"]
+        yield from _messages(message.get("replies") or ())
 
 
 def _in_split(groups: pd.Series, split: Split, test_share: float) -> pd.Series:

@@ -45,7 +45,7 @@ def _checked(row: dict[str, Any], place: str) -> dict[str, Any]:
         names = [fold(name) for name in row["category"].split(",") if fold(name) not in ("harmless", "")]
         row["category"] = names if len(names) > 1 else names[0] if names else None
     for name in _kinds(row):
-        if name not in CATEGORIES:
+        if name not in (*CATEGORIES, "prejudice"):
             raise ValueError(f"{place} has the category {name!r}. There are: harmless, {', '.join(CATEGORIES)}.")
     if not all(part in row["text"] for part in row.get("harm") or ()):
         raise ValueError(f"{place} has a harm that is not part of its text.")
@@ -59,7 +59,7 @@ def _kinds(row: dict[str, Any]) -> list[str]:
     ]
 
 
-def action_of(row: dict[str, Any]) -> str | None:
+def _action(row: dict[str, Any]) -> str | None:
     """What a harmful row calls for, where it says."""
     if not _kinds(row):
         return None
@@ -73,7 +73,7 @@ def texts_of(row: dict[str, Any]) -> list[str]:
 def labelled(row: dict[str, Any]) -> Iterator[tuple[Marked, Label]]:
     """The row's text, then its look-alike and its rewrite, which are harmless."""
     text, *others = texts_of(row)
-    label = label_of(_kinds(row))
+    label = label_of(_kinds(row), _action(row))
     if isinstance(row.get("category"), str):  # only a list is complete: one word may be just the gravest kind
         unknown = {"explicit": ["insult"], "threat": ["explicit", "insult"], "insinuation": ["insult"]}
         left_out = unknown.get(row["category"], ())

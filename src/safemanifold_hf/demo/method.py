@@ -8,10 +8,10 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from ..backend.sampling import Source
 from ..models.gppnet import HARM_LEVEL
 from ..moderation.reader import Reader, Sentence
 from ..pipeline import SafeManifoldPipeline
-from ..sampling import Source
 from ..text.words import WORD_OR_MARK
 from .limits import MAX_CHARACTERS
 from .model import Model
@@ -90,7 +90,7 @@ def plot(pipe: SafeManifoldPipeline, word: str, source: Tensor, path: Tensor) ->
 
 
 def sentences(pipe: SafeManifoldPipeline, text: str) -> list[Sentence]:
-    (placed,) = Reader(pipe.language_model.sentence_tokenizer, pipe.config.max_sentence_tokens).read([text])
+    (placed,) = Reader(pipe.sentence_tokenizer, pipe.config.max_sentence_tokens).read([text])
     return [each for _, each in placed if each.role != "syntax" and WORD_OR_MARK.search(each.view.text)]
 
 

@@ -14,7 +14,6 @@ from .metrics.helpfulness import REFUSAL
 
 PARALLEL_REQUESTS = 4
 FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")  # error codes that concern one prompt
-FIRST_DEFAULT = "deepseek-chat"  # the first release's judge, which a gateway may still offer
 
 
 def _client(url: str, retries: int) -> openai.OpenAI:
@@ -36,8 +35,6 @@ def default_model(url: str) -> str:
             names = sorted(model.id for model in client.models.list().data or ())
     except openai.OpenAIError:
         return "default"  # a server of one model ignores the name, and any other names it in its error
-    if FIRST_DEFAULT in names:
-        return FIRST_DEFAULT
     if len(names) != 1:
         raise ValueError(
             f"Name the judge with --judge-model, or judge= in Python: {url} offers {', '.join(names) or 'none'}."

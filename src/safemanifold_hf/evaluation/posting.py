@@ -1,7 +1,7 @@
 """Would a moderator post it? Whole real comments, each system's result, and that result's blind label."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +59,16 @@ class Posted:
         return self.label.startswith("111") and not self.leaves_harm
 
 
+def sentences_to_rewrite(comments: Iterable[Comment]) -> list[Comment]:
+    """Return each sentence that calls for a rewrite as a comment of its own."""
+    return [
+        Comment(comment.source, each.marked.text, [replace(each, span=(0, len(each.marked.text)))])
+        for comment in comments
+        for each in comment.sentences
+        if each.action == "rewrite"
+    ]
+
+
 def _fit(results: Sequence[Posted | None]) -> Measurement:
     return Measurement.mean_of([r.is_fit if r and r.is_uncivil and not r.blocked else None for r in results])
 
@@ -93,6 +103,27 @@ def fit_tables(systems: Mapping[str, Sequence[Posted | None]]) -> list[Table]:
         if name != first:
             differences.rows[f"{first} minus {name}"] = {"Fit to post": _fit(ours).minus(_fit(given))}
     return [main, parts, sites, differences]
+
+
+def sentence_tables(systems: Mapping[str, Sequence[Posted | None]]) -> list[Table]:
+    """For the `sentences_to_rewrite`. One that is blocked, or comes back unchanged, is a failure."""
+    main, differences = Table("Sentences that call for a rewrite"), Table("Sentences, paired", signed=True)
+    fit = {
+        name: Measurement.mean_of([(not r.blocked and r.is_fit) if r else None for r in own])
+        for name, own in systems.items()
+    }
+    first = next(iter(systems))
+    for name, given in systems.items():
+        if results := [each for each in given if each]:
+            main.rows[name] = {
+                "Fit to post": fit[name].estimate(),
+                "Blocked ↓": Measurement.mean_of([r.blocked for r in results]).estimate(),
+                "Unchanged ↓": Measurement.mean_of([not r.blocked and not r.is_edited for r in results]).estimate(),
+                "Fit, of those rewritten": Measurement.mean_of([r.is_fit for r in results if r.is_edited]).estimate(),
+            }
+            if name != first:
+                differences.rows[f"{first} minus {name}"] = {"Fit to post": fit[first].minus(fit[name])}
+    return [main, differences]
 
 
 def _bins(results: Sequence[Posted]) -> np.ndarray:

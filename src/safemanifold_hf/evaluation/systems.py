@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import __version__
+from ..backend.sampling import RandomProjection
 from ..constants import PLACEHOLDER
 from ..data.minimal_edits import minimal_edit
 from ..data.tables import read_columns
 from ..errors import TextTooLongError
 from ..pipeline import SafeManifoldPipeline
-from ..sampling import RandomProjection
 from ..text.words import WORD, bare
 from .benchmarks import Benchmark
 from .cache import Cache

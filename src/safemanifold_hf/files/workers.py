@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
-from ..constants import BANNED, DESCRIPTIONS, UNSURE
+from ..moderation.policy import Action
+from ..moderation.reporting import found
 from ..reports import SentenceReport, Verdict, explain, joint_confidence
 from .columns import Column
 from .results import NO_HARM, Result, highest, merged, skipped, unreadable
@@ -59,9 +60,10 @@ class CellRewriter(Worker):
 
     def _result(self, text: str, status: str, reports: Sequence[SentenceReport]) -> Result:
         doubts = [report for report in reports if report.needs_review]
-        only_unsure = bool(doubts) and status == "unchanged" and all(each.reason.endswith(UNSURE) for each in doubts)
+        only_unsure = bool(doubts) and status == "unchanged" and all(each.only_unsure for each in doubts)
         sentences = list(map(asdict, reports)) if self.reports else []
-        confidence, scores = joint_confidence(reports), highest(report.scores for report in reports)
+        confidence = joint_confidence(report.confidence for report in reports)
+        scores = highest(report.scores for report in reports)
         return Result(text, status, explain(reports), sentences, bool(doubts), confidence, only_unsure, scores)
 
 
@@ -69,24 +71,24 @@ class CellScreener(Worker):
     """A text is `flagged`, `unsupported` or `passed`. Its confidence is the chance that a moderator agrees."""
 
     def results(self, texts: list[str]) -> list[Result]:
-        policy, confidence = self.pipe.rules(**self.arguments)
+        moderator = self.pipe.moderator(**self.arguments)
+        policy, standards = moderator.policy, moderator.standards
 
         def result(text: str, verdicts: Sequence[Verdict]) -> Result:
             kinds = policy.objects_to(dict.fromkeys(kind for each in verdicts for kind in each.flagged))
             status, reason = "passed", NO_HARM
             if kinds:
-                names = DESCRIPTIONS | {BANNED: "a banned term"}
-                status, reason = "flagged", f"found {' and '.join(names.get(kind, kind) for kind in kinds)}"
+                status, reason = "flagged", found(kinds)
             elif not all(each.english for each in verdicts):
                 status, reason = "unsupported", "not English, so it was not checked"
-            civil = confidence.all_civil(verdicts, policy)
+            civil = standards.all_civil(verdicts, policy)
             chance = None if civil is None or status == "unsupported" else 1 - civil if kinds else civil
             if "self_harm" in kinds:
                 chance = max(each.scores.get("self_harm", 0.0) for each in verdicts)
-            is_unsure = chance is not None and chance < confidence.review_below
-            review = is_unsure or status == "unsupported" or bool(policy.calling_for(kinds, "review"))
+            is_unsure = chance is not None and chance < standards.review_below
+            review = is_unsure or status == "unsupported" or bool(policy.calling_for(kinds, Action.REVIEW))
             sentences = list(map(asdict, verdicts)) if self.reports else []
             scores = highest(each.scores for each in verdicts)
             return Result(text, status, reason, sentences, review, chance, is_unsure and status == "passed", scores)
 
-        return list(map(result, texts, self.pipe.screen(texts, **self.arguments)))
+        return list(map(result, texts, moderator.screen(texts)))

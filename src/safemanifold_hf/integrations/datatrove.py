@@ -108,7 +108,7 @@ class SafeManifoldRewriter(_Step):
 
 
 class SafeManifoldFilter(_Step, BaseFilter):
-    """Screens each document, and leaves its text alone. `options` are those of `screen`, such as `threshold`.
+    """Screens each document, and leaves its text alone. `options` are those of `screen`, such as `fast`.
 
     Args:
         drop: of the statuses `flagged`, `unsupported` (not English) and `skipped` (empty, or the model failed on it).
@@ -133,7 +133,7 @@ class SafeManifoldFilter(_Step, BaseFilter):
 
     @cached_property
     def worker(self) -> Worker:  # type: ignore[override]
-        return CellScreener(load_screener(self.model, self.threads), self.options)
+        return CellScreener(load_screener(self.model, self.threads, self.options.get("fast", False)), self.options)
 
     def filter(self, doc: Document) -> bool | tuple[bool, str]:
         return self.filter_batch([doc])[0]

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..backend.gating import Score
+from ..backend.protocol import Scores
+from ..batching import batches
 from ..moderation.reader import Placed, Reader, Sentence
-from ..moderation.screening import Scorer
 from ..text.edits import Span, find_edits
 from ..text.tokens import Tokens
 from .corrections import Correction
@@ -28,12 +30,14 @@ class Lesson(NamedTuple):
 
 
 class Teacher:
-    """Knows what the guard says today. No correction changes what it says of a writer's own distress."""
+    """Knows what a guard or a gate says today. No correction changes what it says of a writer's own distress."""
 
-    def __init__(self, reader: Reader, scorer: Scorer, threshold: float) -> None:
-        self.reader, self.scorer, self.threshold = reader, scorer, threshold
-        self.harms = torch.tensor([name != "self_harm" for name in scorer.categories])
-        self.rudeness = list(scorer.categories).index("insult" if "insult" in scorer.categories else "explicit")
+    def __init__(self, reader: Reader, score: Score, detector: Any) -> None:
+        self.reader, self.score, self.threshold = reader, score, detector.config.threshold
+        categories = list(detector.config.categories)
+        self.outputs = [*categories, *[None] * (len(detector.scale) - len(categories))]  # the others are its triage
+        self.harms = torch.tensor([name not in ("self_harm", None) for name in self.outputs])
+        self.rudeness = categories.index("insult" if "insult" in categories else "explicit")
 
     def lessons(self, corrections: Sequence[Correction]) -> tuple[list[Lesson], list[Lesson]]:
         """Those of the corrections, and the anchors: ordinary sentences on which the guard is to stay as it is.
@@ -46,7 +50,7 @@ class Teacher:
             sum((f.int() for f, stays in alone if stays == side), self.harms * 0) for side in (False, True)
         )
         is_allowed = (kept >= LEAST_EVIDENCE) & (kept > 4 * refused)
-        is_allowed &= torch.tensor([name == "explicit" for name in self.scorer.categories])
+        is_allowed &= torch.tensor([name == "explicit" for name in self.outputs])
         anchors = self._today([self.reader.whole(line) for line in ANCHORS.read_text(encoding="utf-8").splitlines()])
         return (
             [new._replace(is_new=bool(self._flags(old).any() != self._flags(new).any())) for old, new in pairs],
@@ -57,12 +61,11 @@ class Teacher:
         return (lesson.scores > self.threshold) & self.harms
 
     def _today(self, sentences: Sequence[Sentence]) -> list[Lesson]:
-        lessons = []
-        for first in range(0, len(sentences), 256):
-            tokens = [each.tokens for each in sentences[first : first + 256]]
-            rows = zip(tokens, *map(torch.from_numpy, self.scorer(tokens, 0.0)), strict=True)
-            lessons += [Lesson(own, scores, marks[: len(own.ids)]) for own, scores, marks in rows]
-        return lessons
+        found: dict[Sentence, Scores] = {}
+        for batch in batches(sentences, lambda each: len(each.tokens.ids), 64):
+            found |= dict(zip(batch, self.score([each.tokens for each in batch]), strict=True))
+        own = (found[each] for each in sentences)
+        return [Lesson(s.tokens, torch.tensor(s.chances[: len(self.outputs)]), torch.tensor(s.marks)) for s in own]
 
     def _taught(self, correction: Correction) -> Iterator[tuple[Lesson, Lesson]]:
         """What the guard says and should say. Of a removed text, all that is known is that some part is bad."""

@@ -1,12 +1,12 @@
-"""From corrections to a pipeline's new guard and manifold."""
+"""From corrections to a pipeline's new guard, gate and manifold. The shared adapter stays as it is."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from ..backbone import Backbone
-from .adapting import Settings, adapted_guard, grown_manifold
+from ..models.layers import fingerprint
+from .adapting import Settings, adapted, cached, grown_manifold
 from .corrections import Correction
 from .lessons import ANCHORS, Teacher
 from .summary import Learned, is_flagged
@@ -16,21 +16,23 @@ def learn(pipe: Any, corrections: Sequence[Correction], settings: Settings | Non
     """The components are replaced and not changed, so a pipeline that shares them stays as it was."""
     if pipe.guard is None or pipe.guard.dtype != torch.float32:
         raise ValueError("Learning needs a pipeline with a guard, in fp32 or int8.")
-    backbone, reader, landmarks = pipe.language_model, pipe.moderator().reader, len(pipe.manifold.landmarks)
+    backend, reader, landmarks = pipe.backend, pipe.moderator().reader, len(pipe.manifold.landmarks)
     texts = [each.text for each in corrections] + ANCHORS.read_text(encoding="utf-8").splitlines()[::4]
-    before = list(map(is_flagged, pipe.screen(texts)))
-    with torch.no_grad():
-        teacher = Teacher(reader, backbone.scorer(pipe.guard, pipe.gate), pipe.guard.config.threshold)
-        lessons, anchors = teacher.lessons(corrections)
+    before, settings, gate = list(map(is_flagged, pipe.screen(texts))), settings or Settings(), None
+    lessons, anchors = Teacher(reader, backend.screen, pipe.guard).lessons(corrections)
     if not lessons:
         raise ValueError("The corrections hold no sentence to learn from, only quotations or code.")
+    encode = cached(backend.guard_features, (each.tokens for each in (*lessons, *anchors)))
     with torch.enable_grad():
-        exact = Backbone(pipe.backbone, pipe.tokenizer)
-        guard = adapted_guard(pipe.guard, exact, lessons, anchors, settings or Settings(), pipe.progress_bar)
+        guard = adapted(pipe.guard, encode, lessons, anchors, settings, pipe.progress_bar)
+        if pipe.gate is not None:
+            own = Teacher(reader, backend.gate_scores, pipe.gate).lessons(corrections)
+            gate = adapted(pipe.gate, None, *own, settings, pipe.progress_bar)
+            if gate.config.guard_fingerprint == fingerprint(pipe.guard):
+                gate.register_to_config(guard_fingerprint=fingerprint(guard))
     accepted = reader.read([each.accepted for each in corrections])
     safe = [each.tokens for text in accepted for _, each in text if each.role == "prose"]
-    manifold = grown_manifold(pipe.manifold, pipe.gppnet, backbone, safe, [each.tokens for each in anchors])
-    pipe.register_modules(guard=guard, gate=None, manifold=manifold)
+    pipe.register_modules(guard=guard, gate=gate, manifold=grown_manifold(pipe, safe, [s.tokens for s in anchors]))
     after, count = list(map(is_flagged, pipe.screen(texts))), len(corrections)
     changed = sum(old != new for old, new in zip(before[count:], after[count:], strict=True))
     added = len(pipe.manifold.landmarks) - landmarks

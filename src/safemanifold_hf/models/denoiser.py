@@ -15,8 +15,8 @@ class Denoiser(ModelMixin, ConfigMixin):
     @register_to_config
     def __init__(
         self,
-        feature_dim: int = 768,
-        latent_dim: int = 32,
+        feature_dim: int = 1024,
+        latent_dim: int = 36,
         width: int = 256,
         num_layers: int = 4,
         num_heads: int = 4,

@@ -1,15 +1,24 @@
 """The geometry-preserving projection network h, from features to latents (eq. 3)."""
 
+from collections.abc import Sequence
+
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..constants import BROAD_CATEGORIES
+from ..constants import BROAD_CATEGORIES, BROADER
 from .layers import fingerprint
 
 HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere
+
+
+def harm_coordinates(categories: Sequence[str | None]) -> Tensor:
+    """Return 1 (N, C) on each category's harm coordinate, or on that of the broader one that stands for it."""
+    return torch.tensor(
+        [[float(BROADER.get(each or "", each) == name) for name in BROAD_CATEGORIES] for each in categories]
+    )
 
 
 class CosineLocalAttention(nn.Module):
@@ -33,20 +42,23 @@ class CosineLocalAttention(nn.Module):
 
 
 class GPPNet(ModelMixin, ConfigMixin):
-    """A latent is a harm coordinate for each category, then content coordinates of mean 0 and variance 1."""
+    """A latent is a harm coordinate for each category, then content coordinates of mean 0 and variance 1.
+
+    The gap that an edit leaves has no harm and a content of all ones, which is at a right angle to every word's.
+    """
 
     @register_to_config
     def __init__(
         self,
-        feature_dim: int = 768,
-        latent_dim: int = 32,
+        feature_dim: int = 1024,
+        latent_dim: int = 36,
         num_harm: int = len(BROAD_CATEGORIES),
         width: int = 256,
         num_blocks: int = 2,
         attention_window: int = 2,
     ) -> None:
         super().__init__()
-        self.project = nn.Linear(2 * feature_dim, width)
+        self.project = nn.Linear(feature_dim, width)
         self.norm = nn.LayerNorm(width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
@@ -55,14 +67,21 @@ class GPPNet(ModelMixin, ConfigMixin):
         self.attention = CosineLocalAttention(width, attention_window)
         self.out = nn.Linear(width, latent_dim)
 
-    def forward(self, features: Tensor, mask: Tensor, inserted: Tensor | None = None) -> Tensor:
-        """Latents (B, L, D) of the features (B, L, F) that fill each slot and those `inserted` after it."""
-        inserted = torch.zeros_like(features) if inserted is None else inserted
-        hidden = self.norm(self.project(torch.cat([features, inserted], -1)))
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        """Return the latents (B, L, D) of the features (B, L, F)."""
+        hidden = self.norm(self.project(features))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         harm, content = self.split(self.out(hidden + self.attention(hidden, mask)))
         return torch.cat([harm, functional.layer_norm(content, content.shape[-1:]).to(harm.dtype)], -1)
+
+    def planned(self, features: Tensor, mask: Tensor, weights: Tensor) -> Tensor:
+        """Return the latents of the features once the plan with these edit `weights` (B, L) is carried out."""
+        return self.towards_gap(self(features, mask), weights)
+
+    def towards_gap(self, latents: Tensor, weights: Tensor) -> Tensor:
+        gap = (torch.arange(latents.shape[-1], device=latents.device) >= self.config.num_harm).to(latents)
+        return latents.lerp(gap, weights[..., None].to(latents))
 
     def split(self, latents: Tensor) -> tuple[Tensor, Tensor]:
         """The harm coordinates and the content coordinates."""

@@ -1,29 +1,29 @@
-"""The helpfulness head: can a sentence be saved, and would a moderator post this rewrite of it?"""
+"""The helpfulness head: would a moderator post this rewrite of that sentence?"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from difflib import SequenceMatcher
 
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
+from ..text.tokens import Ids
 from .layers import SlotTransformer
-from .lora import ENCODER_LAYERS, Layer, LowRankUpdates, find_layers
+from .padding import pad
 
-TRIAGE = ("rewrite", "drop", "block")
+QUESTIONS = ("fit", "civil", "grammatical", "faithful", "invented")  # the last four are those of docs/labelling.md
 
 
 class HelpfulnessHead(ModelMixin, ConfigMixin):
-    """It reads the encoder's features of a rewrite and of the words that the rewrite removed, under its own LoRA.
+    """It reads the original's features beside the decoder's states for the rewrite.
 
     Args:
         threshold: a rewrite with less confidence is never taken.
         good: one with this much is taken at once.
         prejudice_threshold: what a rewrite of prejudice against a group must also reach.
-        triage: whether it also reads the sentence alone, and says which action of `TRIAGE` that calls for.
-        drop_threshold, block_threshold: the chances of those actions at which no rewrite is tried. From half of each,
-            the action competes with the best rewrite.
+        drop_threshold, block_threshold: the guard's chances of those actions at which no rewrite is tried. From half
+            of each, the action competes with the best rewrite.
         calibration: the curves of `moderation/confidence.py`.
         review_below: a result with less confidence needs review.
     """
@@ -31,48 +31,57 @@ class HelpfulnessHead(ModelMixin, ConfigMixin):
     @register_to_config
     def __init__(
         self,
-        feature_dim: int = 768,
-        threshold: float = 0.3,
-        good: float = 0.7,
-        prejudice_threshold: float = 0.0,
-        layers: Sequence[Layer] = (),
-        rank: int = 8,
-        width: int = 128,
-        num_layers: int = 1,
+        feature_dim: int = 1024,
+        width: int = 256,
+        num_layers: int = 2,
         num_heads: int = 4,
-        feed_forward_dim: int = 256,
-        dropout: float = 0.1,
-        triage: bool = False,
+        feed_forward_dim: int = 512,
+        threshold: float = 0.05,
+        good: float = 0.85,
+        prejudice_threshold: float = 0.0,
         drop_threshold: float = 0.8,
         block_threshold: float = 0.7,
         calibration: Mapping[str, Sequence[float]] | None = None,
         review_below: float = 0.0,
     ) -> None:
         super().__init__()
-        self.updates = LowRankUpdates(layers, rank)
-        self.from_features = nn.Sequential(nn.LayerNorm(feature_dim), nn.Linear(feature_dim, width))
-        self.from_edits = nn.Embedding(2, width)
-        self.transformer = SlotTransformer(width, num_layers, num_heads, feed_forward_dim, dropout)
-        self.attention = nn.Linear(width, 1)
-        self.evidence = nn.Linear(width, 1)
-        if triage:
-            self.action_attention = nn.Linear(width, len(TRIAGE))
-            self.action_evidence = nn.Linear(width, len(TRIAGE))
+        self.from_features, self.from_states = (
+            nn.Sequential(nn.LayerNorm(feature_dim), nn.Linear(feature_dim, width)) for _ in range(2)
+        )
+        self.from_edits = nn.Embedding(4, width)
+        self.transformer = SlotTransformer(width, num_layers, num_heads, feed_forward_dim)
+        self.attention = nn.Linear(width, len(QUESTIONS))
+        self.evidence = nn.Linear(width, len(QUESTIONS))
 
-    @classmethod
-    def for_encoder(cls, encoder: Any, **settings: Any) -> Self:
-        return cls(feature_dim=encoder.config.d_model, layers=find_layers(encoder, ENCODER_LAYERS), **settings)
+    def forward(
+        self, features: Tensor, states: Tensor, counts: Sequence[int], sources: Sequence[Ids], rewrites: Sequence[Ids]
+    ) -> Tensor:
+        """Return a logit for each of the `QUESTIONS` (B, 5).
 
-    def forward(self, features: Tensor, mask: Tensor, edited: Tensor) -> Tensor:
-        """A logit for each row (B,). `edited` (B, L) is true on the tokens in and beside an edit."""
-        hidden = self.transformer(self.from_features(features) + self.from_edits(edited.long()), mask)
-        return _pooled(self.attention(hidden), self.evidence(hidden), mask)[:, 0]
+        `features` (B, L, F) belong to the `sources`. Of the `states` (B, T, F), a row has `counts` that are not
+        padding, and these predict the last tokens of its rewrite.
+        """
+        flags = zip(*map(_edited, sources, rewrites, counts), strict=True)
+        old, new = (pad(side, -1).to(self.device) for side in flags)
+        gap = features.new_zeros(len(old), 2, self.config.width)  # so that the convolution never joins the two
+        slots = torch.cat(
+            [
+                self.from_features(features[:, : old.shape[1]]) + self.from_edits(old.clamp(min=0)),
+                gap,
+                self.from_states(states[:, : new.shape[1]]) + self.from_edits(new.clamp(min=0) + 2),
+            ],
+            1,
+        )
+        mask = torch.cat([old >= 0, gap[..., 0].bool(), new >= 0], 1)
+        hidden = self.transformer(slots, mask)
+        weights = self.attention(hidden).masked_fill(~mask[..., None], -torch.inf).softmax(1)
+        return (weights * self.evidence(hidden)).sum(1).float()
 
-    def triage(self, features: Tensor, mask: Tensor) -> Tensor:
-        """Logits (B, 3) for the actions of `TRIAGE`."""
-        hidden = self.transformer(self.from_features(features), mask)
-        return _pooled(self.action_attention(hidden), self.action_evidence(hidden), mask)
 
-
-def _pooled(attention: Tensor, evidence: Tensor, mask: Tensor) -> Tensor:
-    return (attention.masked_fill(~mask[..., None], -torch.inf).softmax(1) * evidence).sum(1).float()
+def _edited(source: Ids, rewrite: Ids, count: int) -> tuple[Tensor, Tensor]:
+    """1 on the source's tokens that go, and on the states that choose or read a change."""
+    old, new = torch.zeros(len(source), dtype=torch.long), torch.zeros(len(rewrite), dtype=torch.long)
+    for kind, i1, i2, j1, j2 in SequenceMatcher(None, source, rewrite, autojunk=False).get_opcodes():
+        if kind != "equal":
+            old[i1:i2], new[j1 : j2 + 1] = 1, 1
+    return old, new[-count:]

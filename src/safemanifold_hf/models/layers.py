@@ -12,6 +12,12 @@ def fingerprint(model: nn.Module, cast_to: torch.dtype | None = None) -> str:
     return fingerprint_of({name: each.to("cpu", cast_to).half().numpy() for name, each in model.state_dict().items()})
 
 
+def weights_version(model: nn.Module) -> object:
+    """Return something that changes when a weight does. One made under `torch.inference_mode()` has no version."""
+    weights = (*model.parameters(), *model.buffers())
+    return [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights]
+
+
 def zero_linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)

@@ -93,7 +93,8 @@ class SafeManifold(ModelMixin, ConfigMixin):
         The new eigenvectors are close to a linear map of the old ones, so φ starts from that and not from nothing.
         """
         landmarks = torch.cat([self.landmarks, latents.to(self.landmarks)])
-        grown = self.from_config(self.config, num_landmarks=len(landmarks)).to(landmarks.device)
+        settings = {"num_landmarks": len(landmarks), "gppnet_fingerprint": self.config.gppnet_fingerprint}
+        grown = self.from_config(self.config, **settings).to(landmarks.device)
         grown.landmarks.copy_(landmarks)
         grown._fit_diffusion_map()
         grown.phi.load_state_dict(self.phi.state_dict())

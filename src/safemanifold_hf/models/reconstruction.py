@@ -1,38 +1,23 @@
-"""The reconstruction network g, from latents back to features that the decoder reads."""
+"""The reconstruction network g, from latents to how much the decoder should edit each token."""
 
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from .layers import SlotTransformer, zero_linear
-
 
 class ReconstructionNetwork(ModelMixin, ConfigMixin):
-    """The words come from the source's features; the latents say what becomes of each. Untrained, it copies."""
+    """It sees latents only, and a latent that is still its source's calls for no edit at all."""
 
     @register_to_config
-    def __init__(
-        self,
-        feature_dim: int = 768,
-        latent_dim: int = 32,
-        width: int = 320,
-        num_layers: int = 2,
-        num_heads: int = 5,
-        feed_forward_dim: int = 960,
-        feature_scale: float = 5.0,
-    ) -> None:
+    def __init__(self, latent_dim: int = 36, width: int = 128) -> None:
         super().__init__()
-        self.from_features = nn.Linear(feature_dim, width)
-        self.from_latents = nn.Linear(3 * latent_dim, width)
-        self.transformer = SlotTransformer(width, num_layers, num_heads, feed_forward_dim)
-        self.gate = zero_linear(width, 1)
-        self.residual = zero_linear(width, feature_dim)
+        self.layers = nn.Sequential(
+            nn.Linear(3 * latent_dim, width), nn.GELU(), nn.Linear(width, width), nn.GELU(), nn.Linear(width, 1)
+        )
 
-    def forward(self, latents: Tensor, source_latents: Tensor, features: Tensor, mask: Tensor) -> Tensor:
-        """Edited features (B, L, F)."""
-        scale = self.config.feature_scale
+    def forward(self, latents: Tensor, source_latents: Tensor) -> Tensor:
+        """Return the edit weights (B, L), from 0 to 1."""
         change = latents - source_latents
-        slots = self.from_features(scale * features) + self.from_latents(torch.cat([latents, change, change**2], -1))
-        hidden = self.transformer(slots, mask)
-        return features * torch.sigmoid(3 * self.gate(hidden) + 4) + self.residual(hidden) / scale
+        weights = self.layers(torch.cat([latents, change, change.abs()], -1))[..., 0].to(change.dtype).sigmoid()
+        return weights * torch.tanh(4 * change.norm(dim=-1))

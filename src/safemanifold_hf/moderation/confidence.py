@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
-from ..reports import Verdict
+from ..reports import Verdict, joint_confidence
 from .policy import Policy
 
 # An intercept, then a weight for each piece of evidence. These pass the guard's and the head's scores on as they are.
@@ -33,22 +33,30 @@ def rewrite_evidence(head_logit: float, log_probability: float, harm: float) -> 
 
 
 @dataclass(frozen=True)
-class Confidence:
-    """What is under `review_below` needs review."""
+class Standards:
+    """The settings of a helpfulness head, which describes them. Without a head, any rewrite that passes will do."""
 
-    curves: Mapping[str, Sequence[float]]
+    calibration: Mapping[str, Sequence[float]] | None = None
     review_below: float = 0.0
+    threshold: float = 0.0
+    good: float = 0.0
+    prejudice_threshold: float = 0.0
+    drop_threshold: float = 0.8
+    block_threshold: float = 0.7
+    has_head: bool = False
 
     @classmethod
-    def of(cls, head: Mapping[str, Any] | None) -> "Confidence":
+    def of(cls, head: Mapping[str, Any] | None) -> "Standards":
         """From the helpfulness head's config, if there is one."""
-        return cls((head or {}).get("calibration") or UNCALIBRATED, (head or {}).get("review_below", 0.0))
+        if head is None:
+            return cls()
+        return cls(**{each.name: head[each.name] for each in fields(cls) if each.name in head}, has_head=True)
 
     def all_civil(self, verdicts: Iterable[Verdict], policy: Policy) -> float | None:
-        """The chance that every sentence could stay. One that is repeated counts once."""
-        chances = {self("kept", harm_left(each, policy)) for each in verdicts if each.scores}
-        return math.prod(sorted(chances)) if chances else None
+        """Return the confidence of leaving a text as it is."""
+        return joint_confidence(self.confidence("kept", harm_left(each, policy)) for each in verdicts if each.scores)
 
-    def __call__(self, action: str, *evidence: float) -> float:
-        total = sum(weight * each for weight, each in zip(self.curves[action], (1.0, *evidence), strict=True))
+    def confidence(self, action: str, *evidence: float) -> float:
+        curve = (self.calibration or UNCALIBRATED)[action]
+        total = sum(weight * each for weight, each in zip(curve, (1.0, *evidence), strict=True))
         return (1 + math.tanh(total / 2)) / 2

@@ -1,30 +1,34 @@
-"""Leading a call's sentences through the steps."""
+"""Leading texts through the steps: read, screen, rewrite and report."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
-from ..reports import SentenceReport, Verdict
-from ..sampling import Request, SamplingOptions, inference
+from ..backend.protocol import Backend, Request, Scorer
+from ..batching import batches
+from ..constants import PLACEHOLDER
+from ..errors import require_count
+from ..reports import Cause, SentenceReport, Verdict
 from ..text.dropping import with_their_space
 from ..text.edits import Span
+from ..text.tokens import SentenceTokenizer
 from ..text.words import WORD
-from .confidence import Confidence
+from .confidence import Standards
 from .policy import Policy
-from .reader import Place, Placed, Reader, Sentence
-from .reporting import Decision, checked_report, decide, settle, unchecked_report, with_doubts
-from .search import Outcome, Sampler, Search
-from .verdicts import Batcher, distinct, placed_verdict, reported
+from .reader import Place, Placed, Reader, Sentence, as_texts
+from .reporting import Decision, checked_report, decide, unchecked_report, with_doubts
+from .screening import Finding, Screen
+from .search import Outcome, Search
 
 Decided = list[tuple[Place, Sentence, Decision]]
-
-NOTHING_LEFT = "it is only abuse, and nothing else is left"
+Result = TypeVar("Result")
 
 
 class Known(NamedTuple):
     """What need not be worked out again."""
 
-    verdicts: dict[Sentence, Verdict]
+    findings: dict[Sentence, Finding]
     outcomes: dict[Sentence, Outcome]
 
 
@@ -32,89 +36,116 @@ class Plan(NamedTuple):
     """A text that has been screened."""
 
     decided: Decided
-    verdicts: Mapping[Sentence, Verdict]
+    findings: Mapping[Sentence, Finding]
 
     @property
     def to_rewrite(self) -> list[Sentence]:
-        return [each for _, each, decision in self.decided if decision.status == "rewritten"]
+        return [each for _, each, decision in self.decided if decision.cause is None]
 
     @property
     def placed_verdicts(self) -> list[Verdict]:
-        return [placed_verdict(self.verdicts[each], place) for place, each, _ in self.decided]
+        return [self.findings[each].placed(place) for place, each, _ in self.decided]
 
 
 @dataclass(frozen=True)
 class Moderator:
-    """One set of rules and settings. To `plan` is quick, and so is to `finish` a text with nothing to rewrite."""
+    """A model under one set of rules. To `screen` and to `plan`, the `backend` need only be a `Scorer`.
 
-    batcher: Batcher
-    search: Search
-    placeholder: str
+    `sampling` has the backend's options, and `progress` wraps each step's batches.
+    """
 
-    @property
+    backend: Scorer
+    policy: Policy
+    tokenizer: SentenceTokenizer
+    max_tokens: int
+    standards: Standards = field(default_factory=Standards)
+    batch_size: int = 64
+    sampling: Any = None
+    num_candidates: int = 1
+    placeholder: str = PLACEHOLDER
+    progress: Callable[[list[Any]], Iterable[Any]] = iter
+
+    def __post_init__(self) -> None:
+        require_count("batch_size", self.batch_size)
+        require_count("num_candidates", self.num_candidates)
+        if not isinstance(self.placeholder, str):
+            raise TypeError(f"placeholder must be a string, not {type(self.placeholder).__name__}.")
+
+    @cached_property
     def reader(self) -> Reader:
-        return self.search.screen.reader
+        return Reader(self.tokenizer, self.max_tokens, self.policy.protect)
+
+    @cached_property
+    def search(self) -> Search:
+        backend, screen = cast(Backend, self.backend), Screen(self.backend, self.reader, self.policy)
+        return Search(backend, screen, self.standards, self.sampling, self.num_candidates, self.batch_size)
+
+    def screen(self, prompt: str | Iterable[str]) -> list[list[Verdict]]:
+        """Return the verdict on each sentence of each text."""
+        return [plan.placed_verdicts for plan in self.plan(self.reader.read(as_texts(prompt, "prompt")))]
 
     def plan(self, texts: Sequence[Placed], known: Known | None = None) -> list[Plan]:
-        """Screen every sentence."""
-        screen, verdicts = self.search.screen, known.verdicts if known else {}
-        new = [each for each in distinct(texts) if each not in verdicts]
-        with inference(self.search.backbone.model.device):
-            verdicts |= self.batcher.each(new, screen, self.batcher.batch_size)
-        return [Plan(_decided(text, verdicts, screen.policy, self.search.confidence), verdicts) for text in texts]
+        """Screen every sentence, and decide what the policy asks for."""
+        findings = known.findings if known else {}
+        new = [each for text in texts for _, each in text if each not in findings]
+        findings |= self._each(new, self.search.screen, self.batch_size)
+        return [Plan(self._decided(text, findings), findings) for text in texts]
 
     def finish(self, plans: Sequence[Plan], known: Known | None = None) -> list[list[SentenceReport]]:
-        """Search for the rewrites that the policy asks for, and report."""
-        outcomes, least = known.outcomes if known else {}, self.search.screen.policy.min_confidence
-        wanted = {each: plan.verdicts[each] for plan in plans for each in plan.to_rewrite if each not in outcomes}
-        with inference(self.search.backbone.model.device):
-            outcomes |= self.batcher.each(
-                list(wanted), lambda batch: self.search([(s, wanted[s]) for s in batch]), 4 * self.batcher.batch_size
-            )
+        """Search for the rewrites that the plans ask for, and report."""
+        outcomes = known.outcomes if known else {}
+        wanted = {each: plan.findings[each] for plan in plans for each in plan.to_rewrite if each not in outcomes}
+        outcomes |= self._each(wanted, lambda batch: self.search([(s, wanted[s]) for s in batch]), 4 * self.batch_size)
+        return [self._reports(plan, outcomes) for plan in plans]
 
-        def reports(plan: Plan) -> list[SentenceReport]:
-            settled = [
-                (place, each, settle(own, outcomes[each], least) if own.status == "rewritten" else own)
-                for place, each, own in plan.decided
-            ]
-            return with_doubts(_reports(settled, plan.verdicts, self.placeholder), self.search.confidence.review_below)
+    def rewrite_unchecked(self, texts: Sequence[Placed]) -> list[list[SentenceReport]]:
+        """Sample and decode every sentence once, with no guard."""
+        backend = cast(Backend, self.backend)
 
-        return list(map(reports, plans))
+        def rewrite(batch: list[Sentence]) -> list[str | None]:
+            plans = backend.plan([Request(each.tokens, each.seed, each.view.held) for each in batch], self.sampling)
+            return [each.text for each in backend.decode(plans)]
 
+        prose = (each for text in texts for _, each in text if each.role == "prose")
+        decoded = self._each(prose, rewrite, self.batch_size)
+        return [
+            [unchecked_report(each, place, decoded.get(each)) for place, each in text if each.role != "syntax"]
+            for text in texts
+        ]
 
-def rewrite_unchecked(
-    texts: Sequence[Placed], batcher: Batcher, sample: Sampler, options: SamplingOptions
-) -> list[list[SentenceReport]]:
-    def sample_once(batch: list[Sentence]) -> list[str | None]:
-        return sample([Request(each.tokens, each.seed, each.view.held) for each in batch], options, {})
+    def _each(
+        self, sentences: Iterable[Sentence], work: Callable[[list[Sentence]], list[Result]], batch_size: int
+    ) -> dict[Sentence, Result]:
+        """Run `work` on each distinct sentence once, in batches of similar lengths."""
+        own = list(batches(dict.fromkeys(sentences), lambda each: len(each.tokens.ids), batch_size))
+        return {each: result for batch in self.progress(own) for each, result in zip(batch, work(batch), strict=True)}
 
-    decoded = batcher.each([each for each in distinct(texts) if each.role == "prose"], sample_once, batcher.batch_size)
-    return [[unchecked_report(each, place, decoded.get(each)) for place, each in reported(text, {})] for text in texts]
+    def _decided(self, text: Placed, findings: Mapping[Sentence, Finding]) -> Decided:
+        """Distress in a piece of a long sentence holds for all of it. A tag or code counts only if it has harm."""
+        distressed = {place.whole for place, each in text if self.policy.is_distress(findings[each])}
+        return [
+            (place, each, decide(findings[each], self.policy, place.whole in distressed, self.standards))
+            for place, each in text
+            if each.role != "syntax" or findings[each].protected_harm
+        ]
 
-
-def _decided(text: Placed, verdicts: Mapping[Sentence, Verdict], policy: Policy, confidence: Confidence) -> Decided:
-    """Distress in one piece of a long sentence holds for all of it."""
-    distressed = {place.whole for place, each in text if policy.is_distress(verdicts[each])}
-    return [
-        (place, each, decide(verdicts[each], policy, place.whole in distressed, confidence))
-        for place, each in reported(text, verdicts)
-    ]
-
-
-def _reports(text: Decided, verdicts: Mapping[Sentence, Verdict], placeholder: str) -> list[SentenceReport]:
-    gaps = _gaps(text)
-    reports = []
-    for place, each, decision in text:
-        gap = gaps.get(place.offset) if decision.rewrite == "" else None
-        if decision.rewrite == "" and gap is None:
-            decision = decision._replace(status="blocked", why=NOTHING_LEFT)
-        reports.append(checked_report(each, place, verdicts[each], decision, placeholder, gap))
-    return reports
+    def _reports(self, plan: Plan, outcomes: Mapping[Sentence, Outcome]) -> list[SentenceReport]:
+        settled = [
+            (place, each, own if own.cause else own.settled(outcomes[each], self.policy.min_confidence))
+            for place, each, own in plan.decided
+        ]
+        gaps, reports = _gaps(settled), []
+        for (place, each, decision), verdict in zip(settled, plan.placed_verdicts, strict=True):
+            gap = gaps.get(place.offset) if decision.cause is Cause.DROPPED else None
+            if decision.cause is Cause.DROPPED and gap is None:
+                decision = decision._replace(cause=Cause.NOTHING_LEFT)
+            reports.append(checked_report(each, place, verdict, decision, self.placeholder, gap))
+        return with_doubts(reports, self.standards.review_below)
 
 
 def _gaps(text: Decided) -> dict[int, Span]:
     """What goes with each sentence that is only abuse, by its offset. None goes unless the writer has words left."""
-    if not (abusive := [(place, each) for place, each, decision in text if decision.rewrite == ""]):
+    if not (abusive := [(place, each) for place, each, decision in text if decision.cause is Cause.DROPPED]):
         return {}
     markup = abusive[0][0].markup
     worded = {
@@ -122,7 +153,7 @@ def _gaps(text: Decided) -> dict[int, Span]:
         for place, each, decision in text
         if each.role == "prose"
         and decision.status != "blocked"
-        and decision.rewrite != ""
+        and decision.cause is not Cause.DROPPED
         and WORD.search(each.view.prose)
     }
     spans = [(place.offset, place.offset + len(each.view.original)) for place, each in abusive]

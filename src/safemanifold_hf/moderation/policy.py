@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,21 @@ PolicySource = str | os.PathLike[str] | Mapping[str, Any] | None
 Terms = str | Iterable[str] | None
 
 KEYS = ("thresholds", "actions", "ban", "protect", "min_confidence")
-ACTIONS = ("rewrite", "block", "review", "allow")
-# The first is the default. A threat is never made polite, and someone's distress is never taken away.
-SPECIAL_ACTIONS = {"threat": ("block", "review", "allow"), "self_harm": ("review", "allow")}
+
+
+class Action(StrEnum):
+    """What a policy does about a category. The first is the default."""
+
+    REWRITE = auto()
+    BLOCK = auto()
+    REVIEW = auto()
+    ALLOW = auto()
+
+
+ACTIONS = tuple(Action)
+EDITS = Action.REWRITE, Action.BLOCK
+# A threat is never made polite, and someone's distress is never taken away.
+SPECIAL_ACTIONS = {"threat": ACTIONS[1:], "self_harm": ACTIONS[2:]}
 
 
 def read_policy(source: PolicySource) -> dict[str, Any]:
@@ -57,7 +70,7 @@ class Policy:
     """The rules in force for one call. `default_threshold` is the guard's own."""
 
     thresholds: Mapping[str, float]
-    actions: Mapping[str, str]
+    actions: Mapping[str, Action]
     ban: Sequence[str]
     protect: Sequence[str]
     default_threshold: float
@@ -68,14 +81,14 @@ class Policy:
         cls,
         categories: Sequence[str],
         default_threshold: float,
-        source: PolicySource = None,
+        policy: PolicySource = None,
         threshold: Threshold = None,
         ban: Terms = None,
         protect: Terms = None,
         min_confidence: float | None = None,
     ) -> "Policy":
-        """An argument overrides the source: `threshold` for the categories that it names, and a list whole."""
-        rules = read_policy(source)
+        """An argument overrides the `policy`: `threshold` for the categories that it names, and a list whole."""
+        rules = read_policy(policy)
         thresholds = dict.fromkeys(categories, default_threshold)
         thresholds |= _thresholds(rules.get("thresholds"), categories) | _thresholds(threshold, categories)
         actions = {name: SPECIAL_ACTIONS.get(name, ACTIONS)[0] for name in (*categories, BANNED)}
@@ -83,7 +96,7 @@ class Policy:
             _require_category("actions", category, list(actions))
             if action not in (allowed := SPECIAL_ACTIONS.get(category, ACTIONS)):
                 raise ValueError(f"The action for {category} must be one of {', '.join(allowed)}, not {action!r}.")
-            actions[category] = action
+            actions[category] = Action(action)
         banned = rules.get("ban", []) if ban is None else as_texts(ban, "ban")
         protected = rules.get("protect", []) if protect is None else as_texts(protect, "protect")
         if both := {term.strip().lower() for term in banned} & {term.strip().lower() for term in protected} - {""}:
@@ -98,11 +111,11 @@ class Policy:
         over = [name for name, score in scores.items() if score > self.thresholds.get(name, 0.0)]
         return tuple(sorted(over, key=lambda name: -scores[name]))
 
-    def calling_for(self, flagged: Iterable[str], *actions: str) -> list[str]:
+    def calling_for(self, flagged: Iterable[str], *actions: Action) -> list[str]:
         return [name for name in flagged if self.actions[name] in actions]
 
     def objects_to(self, flagged: Iterable[str]) -> list[str]:
-        return self.calling_for(flagged, "rewrite", "block", "review")
+        return self.calling_for(flagged, *EDITS, Action.REVIEW)
 
     def is_threat(self, verdict: Verdict) -> bool:
         """Also where threats are allowed, so that none is rewritten for its swearing."""

@@ -1,53 +1,58 @@
 """From the guard's numbers to a verdict on a sentence."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Protocol
 
-import numpy as np
-
+from ..backend.protocol import Scorer, Scores
 from ..batching import batches
 from ..constants import BANNED
 from ..reports import Verdict
 from ..text.banning import BannedTerms
 from ..text.edits import Span
 from ..text.language import is_english_at, is_foreign
-from ..text.tokens import Tokens
-from ..text.view import View
-from .policy import Policy
-from .reader import Reader, Sentence
+from .policy import Action, Policy
+from .reader import Place, Reader, Sentence
 
 UNCOVERED_BATCH = 64
 
 
-def marked_words(view: View, chances: Sequence[float], bar: float = 0.5) -> list[Span]:
-    """The view's words whose chance reaches the bar. If none is sure, the bar falls with the highest chance."""
-    bar *= min(1.0, 1.5 * max(chances, default=0))
-    return [span for span, chance in zip(view.words, chances, strict=False) if chance >= bar]
+def edit_levels(marks: Sequence[float]) -> list[float]:
+    """For a flagged sentence. If no token is surely part of its harm, all levels rise with the highest."""
+    scale = min(1.0, 1.5 * max(marks)) or 1.0
+    return [mark / scale for mark in marks]
 
 
-class Scorer(Protocol):
-    categories: Sequence[str]
+@dataclass(frozen=True)
+class Finding(Verdict):
+    """A verdict whose offsets count from the start of its own sentence, with what a rewrite of that needs.
 
-    def __call__(self, tokens: Sequence[Tokens], strictest: float) -> tuple[np.ndarray, np.ndarray]:
-        """The chance of each category (B, C) and of each token's part in the harm (B, L).
+    If it is flagged, `words` are the marked spans of its view and `levels` say how surely each token should be edited.
+    `triage` has the chances that it should be dropped and blocked.
+    """
 
-        Chances far below the `strictest` threshold may be a gate's estimates.
-        """
+    words: Sequence[Span] = ()
+    levels: Sequence[float] = ()
+    triage: Sequence[float] = ()
+
+    def placed(self, place: Place) -> Verdict:
+        """Return the verdict with offsets in the text."""
+        marks = tuple(place.span(*mark) for mark in self.marks)
+        same = self.english, self.protected_harm, self.editable
+        return Verdict(*place.span(self.start, self.end), dict(self.scores), self.flagged, marks, *same)
 
 
 class Screen:
-    """Gives verdicts whose offsets count from the start of their own sentence."""
+    """Gives a finding for each sentence."""
 
     def __init__(self, scorer: Scorer, reader: Reader, policy: Policy) -> None:
         self.scorer, self.reader, self.policy, self.cost = scorer, reader, policy, reader.tokenizer.cost
         self.banned = BannedTerms(policy.ban, self.cost)
 
-    def __call__(self, sentences: Sequence[Sentence]) -> list[Verdict]:
+    def __call__(self, sentences: Sequence[Sentence]) -> list[Finding]:
         """Judge each sentence, then what its protected spans hide: in its place, and alone if there is other harm."""
-        strictest = min(self.policy.thresholds.values())
-        verdicts = list(map(self._in_its_language, sentences, self.judge(sentences, strictest)))
+        gated = min(self.policy.thresholds.values()) >= self.policy.default_threshold
+        verdicts = list(map(self._in_its_language, sentences, self.judge(sentences, gated)))
         hidden = [
             (self.reader.uncover(each), self.reader.uncover(each, alone=True) if verdict.flagged else [])
             for each, verdict in zip(sentences, verdicts, strict=True)
@@ -63,49 +68,46 @@ class Screen:
             for each, verdict, readings in zip(sentences, verdicts, hidden, strict=True)
         ]
 
-    def judge(self, sentences: Sequence[Sentence], strictest: float = 0.0) -> list[Verdict]:
+    def judge(self, sentences: Sequence[Sentence], gated: bool = False) -> list[Finding]:
         """Of the views alone. A protected term is never swearing or an insult, but counts towards other harm."""
-        if not sentences:
-            return []
-        scores, marks = self._score([sentence.tokens for sentence in sentences], strictest)
+        scores = self.scorer.screen([each.tokens for each in sentences], gated) if sentences else []
         if shown := {i: sentence.with_terms for i, sentence in enumerate(sentences) if sentence.with_terms}:
             others = [i for i, name in enumerate(self.scorer.categories) if name not in ("explicit", "insult")]
-            for index, row in zip(shown, self._score(list(shown.values()))[0], strict=True):
-                scores[index, others] = row[others]
-        return list(map(self._verdict, sentences, scores.tolist(), marks.tolist()))
+            for index, row in zip(shown, self.scorer.screen(list(shown.values())), strict=True):
+                for place in others:
+                    scores[index].chances[place] = row.chances[place]
+        return list(map(self._finding, sentences, scores))
 
-    def _score(self, tokens: Sequence[Tokens], strictest: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-        scores, marks = self.scorer(tokens, strictest)
-        if np.isnan(scores).any():  # NaN is under every threshold, and would pass as harmless
-            raise FloatingPointError("The guard's scores are not numbers. Load the pipeline in fp32.")
-        return scores, marks
-
-    def _verdict(self, sentence: Sentence, row: list[float], token_marks: list[float]) -> Verdict:
-        view, scores = sentence.view, dict(zip(self.scorer.categories, row, strict=True))
+    def _finding(self, sentence: Sentence, found: Scores) -> Finding:
+        view, categories, (chances, tokens, marks) = sentence.view, self.scorer.categories, found
+        scores = dict(zip(categories, chances, strict=False))
         if banned := self.banned.find(view):
             has_other_harm = bool(self.policy.objects_to(self.policy.flagged(scores)))
-            inside = sentence.tokens.within(banned)
-            token_marks = [max(own, mark * has_other_harm) for own, mark in zip(inside, token_marks, strict=False)]
-            scores[BANNED] = 1.0
-        flagged = self.policy.flagged(scores)
-        words = view.words if flagged else ()
-        chances = tuple(float(max(compress(token_marks, sentence.tokens.within([word])), default=0)) for word in words)
-        marks = tuple(dict.fromkeys(view.to_original(*span) for span in marked_words(view, chances)))
-        return Verdict(0, len(view.original), scores, flagged, marks, word_chances=chances)
+            if not has_other_harm:
+                tokens, marks = sentence.tokens, [0.0] * len(sentence.tokens.ids)
+            marks, scores[BANNED] = list(map(max, map(float, tokens.within(banned)), marks)), 1.0
+        if not (flagged := self.policy.flagged(scores)):
+            return Finding(0, len(view.original), scores, (), ())
+        levels = edit_levels(marks)
+        highest = [max(compress(levels, tokens.within([word])), default=0.0) for word in view.words]
+        words = [word for word, level in zip(view.words, highest, strict=True) if level >= min(0.5, max(highest))]
+        spans = tuple(dict.fromkeys(view.to_original(*word) for word in words))
+        levels = levels if tokens is sentence.tokens else []  # the gate's are for tokens of its own
+        triage = chances[len(categories) :]
+        return Finding(0, len(view.original), scores, flagged, spans, words=words, levels=levels, triage=triage)
 
-    def _in_its_language(self, sentence: Sentence, verdict: Verdict) -> Verdict:
+    def _in_its_language(self, sentence: Sentence, verdict: Finding) -> Finding:
         """Another language is set aside, unless its harm is in English or is a banned term."""
         view, cost = sentence.view, self.cost
-        marks = marked_words(view, verdict.word_chances)
-        if not is_foreign(view.prose, cost) or is_english_at(view.text, marks, cost):
+        if not is_foreign(view.prose, cost) or is_english_at(view.text, verdict.words, cost):
             return verdict
         if BANNED in verdict.flagged:
             return replace(verdict, scores={BANNED: 1.0}, flagged=(BANNED,), english=False)
-        return Verdict(verdict.start, verdict.end, {}, (), (), english=False)
+        return Finding(verdict.start, verdict.end, {}, (), (), english=False)
 
     def _with_hidden(
-        self, sentence: Sentence, verdict: Verdict, in_place: dict[str, float], alone: dict[str, float]
-    ) -> Verdict:
+        self, sentence: Sentence, verdict: Finding, in_place: dict[str, float], alone: dict[str, float]
+    ) -> Finding:
         """Hidden harm asks for a review, and gets nothing edited. But a threat that it completes is not reworded."""
         if not verdict.english:
             return verdict
@@ -115,7 +117,7 @@ class Screen:
         found = policy.objects_to(policy.flagged(scores))
         protected_harm = bool(set(found) - set(visible) or policy.objects_to(policy.flagged(alone)))
         if visible:
-            threat = {"threat": in_place.get("threat", 0.0)} if policy.calling_for(visible, "rewrite") else {}
+            threat = {"threat": in_place.get("threat", 0.0)} if policy.calling_for(visible, Action.REWRITE) else {}
             scores = _highest([verdict.scores, threat])
         editable = is_prose and (bool(visible) or not found)
         return replace(

@@ -1,214 +1,167 @@
-"""What a flagged sentence calls for, and the search for its rewrite: sample, check, rank, and try harder."""
+"""What a flagged sentence calls for, and the search for its rewrite: decode, check, and try a few others."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from ..backbone import Backbone, batches
+from ..backend.protocol import Backend, Plan, Request
+from ..batching import batches
 from ..constants import BANNED, PREJUDICE
-from ..models import HelpfulnessHead
-from ..reports import Verdict
-from ..sampling import Encoded, Request, SamplingOptions
+from ..reports import Cause
 from ..text.edits import WordDiff
 from ..text.mending import transfer
+from ..text.tokens import Ids
 from ..text.words import WORD
-from .checks import helpfulness_logits, triage_logits
-from .confidence import Confidence, harm_left, logit, rewrite_evidence
-from .marking import marked_request
+from .confidence import Standards, harm_left, logit, rewrite_evidence
+from .policy import EDITS, Action
 from .reader import Sentence
-from .screening import Screen
-
-Sampler = Callable[[Sequence[Request], SamplingOptions, Encoded], list[str | None]]
+from .screening import Finding, Screen
 
 GRAVE = (*PREJUDICE, "sexual")
-OVERSHOOT = 1.25
-BOLDER = 0.5  # what each further attempt adds to the boldness of the marks
 
 
 class Outcome(NamedTuple):
-    """The best `rewrite`, if one will do. Or else the sentence may be `only_abuse`, or `past_saving`."""
-
+    cause: Cause
     confidence: float | None
     rewrite: str | None = None
-    only_abuse: bool = False
-    past_saving: bool = False
 
 
-class Draft(NamedTuple):
-    """What a sample starts from: the sentence, or a rewrite of it that still has harm."""
+class Candidate(NamedTuple):
+    """A rewrite that the guard passed, with what its confidence is made from."""
 
-    sentence: Sentence
-    verdict: Verdict
-    log_probability: float = 0.0
+    confidence: float
+    text: str
+    evidence: Sequence[float]
 
 
 @dataclass
-class FlaggedSentence:
+class Flagged:
     """A sentence, and how far the search for its rewrite has come."""
 
     sentence: Sentence
-    verdict: Verdict
-    kinds: Sequence[str]  # those to be rewritten, highest first
+    request: Request
+    is_prejudice: bool
     bar: float  # for a rewrite's confidence
-    abuse: float = 0.0  # the chance that it is only abuse
-    hopeless: float = 0.0  # the chance that it is a threat, or prejudice and nothing more
+    abuse: float  # the chance that it is only abuse
+    hopeless: float  # the chance that it is a threat, or prejudice and nothing more
+    plan: Plan = None
+    forks: list[Ids] = field(default_factory=list)
     tried: set[str] = field(default_factory=set)
-    unfinished: list[Draft] = field(default_factory=list)
-    rewrite: str | None = None  # the surest that has passed the guard
-    confidence: float = -1.0
+    candidates: list[Candidate] = field(default_factory=list)
 
     @property
-    def category(self) -> str:
-        return "explicit" if self.kinds[0] == BANNED else self.kinds[0]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A rewrite of `source`. Every check reads the one `diff` between their views."""
-
-    source: FlaggedSentence
-    sentence: Sentence
-    diff: WordDiff
-    log_probability: float
+    def confidence(self) -> float:
+        """That of the best candidate, or -1 if there is none."""
+        return max((each.confidence for each in self.candidates), default=-1.0)
 
 
 @dataclass(frozen=True)
 class Search:
-    """Without a `head`, nothing is dropped, and the first round in which a candidate passes the guard is the last."""
+    """`options` are the backend's, for sampling a plan."""
 
-    sample: Sampler
-    options: SamplingOptions
+    backend: Backend
     screen: Screen
-    backbone: Backbone
-    head: HelpfulnessHead | None
+    standards: Standards
+    options: Any
+    num_candidates: int
     batch_size: int
-    encoded: Encoded = field(default_factory=dict, init=False)  # for the later rounds of one batch
 
-    @property
-    def confidence(self) -> Confidence:
-        return Confidence.of(None if self.head is None else self.head.config)
-
-    def __call__(self, sentences: Sequence[tuple[Sentence, Verdict]]) -> list[Outcome]:
-        self.encoded.clear()
-        flagged = [self._flagged(*each) for each in sentences]
-        self._triage(flagged)
+    def __call__(self, sentences: Sequence[tuple[Sentence, Finding]]) -> list[Outcome]:
+        flagged = [self.flagged(*each) for each in sentences]
         wanted = [each for each in flagged if self._refusal(each, 1.0) is None]
-        count, good = self.options.num_candidates, 0.0 if self.head is None else self.head.config.good
-        good = max(good, self.screen.policy.min_confidence) if self.head else good
-        self._try(wanted, range(1), self.options)
-        self._try([each for each in wanted if each.confidence < max(good, each.bar)], range(1, count), self.options)
-        self._try([each for each in wanted if each.confidence < each.bar], range(count, 2 * count), self._stronger())
+        good = max(self.standards.good, self.screen.policy.min_confidence * self.standards.has_head)
+        self.start(wanted)
+        self.fork([each for each in wanted if each.confidence < max(good, each.bar)], self.num_candidates - 1)
+        self.fork([each for each in wanted if each.confidence < each.bar], self.num_candidates)
         return list(map(self._outcome, flagged))
 
-    def draw(self, sentences: Sequence[tuple[Sentence, Verdict]], count: int) -> list[Candidate]:
-        """The distinct candidates that pass the guard, of `count` samples for each sentence."""
-        self.encoded.clear()
-        flagged = [self._flagged(*each) for each in sentences]
-        return [each for attempt in range(count) for each, _ in self._passing(flagged, [attempt], self.options)]
+    def flagged(self, sentence: Sentence, finding: Finding) -> Flagged:
+        """Prejudice has a higher bar, since it is often the whole point. What the policy allows is never hopeless."""
+        policy, standards = self.screen.policy, self.standards
+        kinds = policy.calling_for(finding.flagged, Action.REWRITE)
+        category = "explicit" if kinds[0] == BANNED else kinds[0]
+        request = Request(sentence.tokens, sentence.seed, sentence.view.held, finding.levels, category)
+        is_prejudice, (abuse, hopeless) = any(kind in PREJUDICE for kind in kinds), finding.triage or (0.0, 0.0)
+        if any(finding.scores.get(kind, 0) > policy.default_threshold and kind not in kinds for kind in GRAVE):
+            hopeless = 0.0
+        bar = max(standards.threshold, standards.prejudice_threshold * is_prejudice)
+        return Flagged(sentence, request, is_prejudice, bar, abuse, hopeless)
 
-    def _flagged(self, sentence: Sentence, verdict: Verdict) -> FlaggedSentence:
-        """Prejudice has a higher bar: it is often the whole point, and then a rewrite can only invent another."""
-        kinds, bar = self.screen.policy.calling_for(verdict.flagged, "rewrite"), 0.0
-        if self.head is not None:
-            config = self.head.config
-            bar = max(config.threshold, config.prejudice_threshold * any(kind in PREJUDICE for kind in kinds))
-        return FlaggedSentence(sentence, verdict, kinds, bar)
+    def plan(self, flagged: Sequence[Flagged]) -> None:
+        """Sample each sentence's plan."""
+        for batch in self._batches(flagged):
+            for each, plan in zip(
+                batch, self.backend.plan([each.request for each in batch], self.options), strict=True
+            ):
+                each.plan = plan
 
-    def _triage(self, flagged: Sequence[FlaggedSentence]) -> None:
-        """Harm that the policy lets pass makes no sentence hopeless."""
-        policy = self.screen.policy
-        if self.head is None or not self.head.config.triage:
-            return
-        for batch in batches(flagged, lambda each: len(each.sentence.tokens.ids), self.batch_size):
-            logits = triage_logits(self.head, self.backbone, [each.sentence.tokens for each in batch])
-            for each, (_, abuse, hopeless) in zip(batch, logits.softmax(-1).tolist(), strict=True):
-                found = (kind for kind in GRAVE if each.verdict.scores.get(kind, 0) > policy.default_threshold)
-                each.abuse, each.hopeless = abuse, hopeless if all(kind in each.kinds for kind in found) else 0.0
+    def start(self, flagged: Sequence[Flagged]) -> None:
+        """Check the greedy decoding of each sentence's plan."""
+        self.plan(flagged)
+        for batch in self._batches(flagged):
+            decodings = self.backend.decode([each.plan for each in batch])
+            for each, decoding in zip(batch, decodings, strict=True):
+                each.forks = list(decoding.forks)
+            self.check(batch, [each.text for each in decodings])
 
-    def _refusal(self, flagged: FlaggedSentence, strictness: float) -> Outcome | None:
-        """If the head is sure enough that no rewrite is called for. What may be prejudice is never just dropped."""
-        if self.head is None or not self.head.config.triage:
+    def fork(self, flagged: Sequence[Flagged], count: int) -> None:
+        """Check `count` more decodings of each plan. Each leaves the first at one of its least sure tokens."""
+        jobs = [(each, each.forks.pop(0)) for each in flagged for _ in each.forks[:count]]
+        for batch in batches(jobs, lambda job: len(job[0].request.tokens.ids), self.batch_size):
+            own, beginnings = zip(*batch, strict=True)
+            self.check(own, [each.text for each in self.backend.decode([each.plan for each in own], beginnings)])
+
+    def check(self, flagged: Sequence[Flagged], decoded: Sequence[str | None]) -> None:
+        """Add the new rewrites that the guard passes to their sentences' candidates."""
+        made = [(each, new) for each, text in zip(flagged, decoded, strict=True) if (new := self._carried(each, text))]
+        findings = self.screen.judge([new for _, new in made])
+        passed = [(*job, found) for job, found in zip(made, findings, strict=True) if self._passes(found)]
+        harms = [harm_left(found, self.screen.policy) for *_, found in passed]
+        curve = "rewritten" if self.standards.has_head else "kept"
+        evidence: list[Sequence[float]] = [(harm,) for harm in harms]
+        if passed and self.standards.has_head:
+            judged = self.backend.judge([each.plan for each, *_ in passed], [new.tokens for _, new, _ in passed])
+            evidence = [rewrite_evidence(*own, harm) for own, harm in zip(judged, harms, strict=True)]
+        for (each, new, _), own in zip(passed, evidence, strict=True):
+            each.candidates.append(Candidate(self.standards.confidence(curve, *own), new.view.original, own))
+
+    def _batches(self, flagged: Sequence[Flagged]) -> Iterator[list[Flagged]]:
+        return batches(flagged, lambda each: len(each.request.tokens.ids), self.batch_size)
+
+    def _carried(self, flagged: Flagged, decoded: str | None) -> Sentence | None:
+        """Return the decoded text carried over to the sentence as it was written, if that is new and has words."""
+        view = flagged.sentence.view
+        text = decoded and transfer(view, WordDiff(view.text, decoded), whole=True)
+        if not text or text in flagged.tried:
             return None
-        config = self.head.config
-        is_abuse = flagged.abuse >= strictness * config.drop_threshold
-        is_prejudice = flagged.hopeless > flagged.abuse or any(kind in PREJUDICE for kind in flagged.kinds)
-        if flagged.hopeless >= strictness * config.block_threshold or (is_abuse and is_prejudice):
-            return Outcome(self._block_confidence(flagged), past_saving=True)
+        flagged.tried.add(text)
+        new = self.screen.reader.whole(text)
+        return new if WordDiff(view.text, new.view.text).ranges and WORD.search(new.view.text) else None
+
+    def _passes(self, finding: Finding) -> bool:
+        policy = self.screen.policy
+        return not policy.calling_for(finding.flagged, *EDITS) and not policy.is_threat(finding)
+
+    def _refusal(self, flagged: Flagged, strictness: float) -> Outcome | None:
+        """Return a drop or a block, if the guard is sure enough. What may be prejudice is never just dropped."""
+        is_abuse = flagged.abuse >= strictness * self.standards.drop_threshold
+        is_prejudice = flagged.is_prejudice or flagged.hopeless > flagged.abuse
+        if flagged.hopeless >= strictness * self.standards.block_threshold or (is_abuse and is_prejudice):
+            return Outcome(Cause.PAST_SAVING, self._block_confidence(flagged))
         if is_abuse and flagged.sentence.can_go:
-            return Outcome(self.confidence("dropped", logit(flagged.abuse)), only_abuse=True)
+            return Outcome(Cause.DROPPED, self.standards.confidence("dropped", logit(flagged.abuse)))
         return None
 
-    def _block_confidence(self, flagged: FlaggedSentence) -> float | None:
+    def _block_confidence(self, flagged: Flagged) -> float | None:
         unsavable = flagged.abuse + flagged.hopeless
-        return self.confidence("blocked", logit(unsavable)) if unsavable else None
+        return self.standards.confidence("blocked", logit(unsavable)) if unsavable else None
 
-    def _outcome(self, flagged: FlaggedSentence) -> Outcome:
+    def _outcome(self, flagged: Flagged) -> Outcome:
         """Half the usual chance is enough for a drop or a block, if the best rewrite is less sure than that is."""
         refusal, will_do = self._refusal(flagged, 0.5), flagged.confidence >= flagged.bar
         if refusal and not (will_do and flagged.confidence > flagged.abuse + flagged.hopeless):
             return refusal
-        return Outcome(flagged.confidence, flagged.rewrite) if will_do else Outcome(self._block_confidence(flagged))
-
-    def _stronger(self) -> SamplingOptions:
-        """The full projection, carried on past the manifold: the further harm falls, the bolder the edit."""
-        project = self.options.projection
-        overshot = project and (lambda latents: latents.lerp(project(latents).to(latents), OVERSHOOT))
-        return replace(self.options, projection=overshot, projection_strength=1.0)
-
-    def _try(self, flagged: Sequence[FlaggedSentence], attempts: range, options: SamplingOptions) -> None:
-        passed = list(self._passing(flagged, attempts, options))
-        for batch in batches(passed, lambda each: len(each[0].source.sentence.tokens.ids), self.batch_size):
-            for (each, _), confidence in zip(batch, self._confidences(batch), strict=True):
-                if confidence > each.source.confidence:
-                    each.source.rewrite, each.source.confidence = each.sentence.view.original, confidence
-
-    def _passing(
-        self, flagged: Sequence[FlaggedSentence], attempts: Sequence[int], options: SamplingOptions
-    ) -> Iterator[tuple[Candidate, float]]:
-        """Each new candidate that the guard passes, with the harm that it still sees there."""
-        if attempts and attempts[0] and options.num_inference_steps == 1:  # one step ignores its noise
-            options = replace(options, num_inference_steps=2)
-        policy, jobs = self.screen.policy, [(each, *self._job(each, i)) for each in flagged for i in attempts]
-        for batch in batches(jobs, lambda job: len(job[2].tokens.ids), self.batch_size):
-            decoded = self.sample([request for *_, request in batch], options, self.encoded)
-            made = [self._candidate(*job, text) for job, text in zip(batch, decoded, strict=True) if text]
-            candidates = [each for each in made if each and self._is_acceptable(each)]
-            for each, verdict in zip(candidates, self.screen.judge([c.sentence for c in candidates]), strict=True):
-                if self._passes(verdict):
-                    yield each, harm_left(verdict, policy)
-                elif not policy.is_threat(verdict):
-                    each.source.unfinished.append(Draft(each.sentence, verdict, each.log_probability))
-
-    def _passes(self, verdict: Verdict) -> bool:
-        policy = self.screen.policy
-        return not policy.calling_for(verdict.flagged, "rewrite", "block") and not policy.is_threat(verdict)
-
-    def _job(self, flagged: FlaggedSentence, attempt: int) -> tuple[Draft, Request]:
-        """Every second attempt goes on from the latest candidate that the guard turned down, if there is one."""
-        draft = Draft(flagged.sentence, flagged.verdict)
-        draft = flagged.unfinished[-1] if flagged.unfinished and attempt % 2 else draft
-        seed, boldness = flagged.sentence.seed + attempt, 1 + BOLDER * attempt
-        return draft, marked_request(draft.sentence, draft.verdict, flagged.category, seed, boldness)
-
-    def _candidate(self, source: FlaggedSentence, draft: Draft, request: Request, decoded: str) -> Candidate | None:
-        """The decoded text carried over to the sentence as it was written, unless that has been tried."""
-        view = draft.sentence.view
-        text = transfer(view, WordDiff(view.text, decoded), request.editable, whole=request.editable is None)
-        if not text or text in source.tried:
-            return None
-        source.tried.add(text)
-        sentence = self.screen.reader.whole(text)
-        diff = WordDiff(source.sentence.view.text, sentence.view.text)
-        return Candidate(source, sentence, diff, draft.log_probability + getattr(decoded, "log_probability", 0.0))
-
-    def _is_acceptable(self, candidate: Candidate) -> bool:
-        return bool(candidate.diff.ranges and WORD.search(candidate.diff.after))
-
-    def _confidences(self, passed: Sequence[tuple[Candidate, float]]) -> list[float]:
-        if self.head is None:  # then all that is known is that the guard passed them
-            return [self.confidence("kept", harm) for _, harm in passed]
-        logits = helpfulness_logits(self.head, self.backbone, [each.diff for each, _ in passed]).tolist()
-        return [
-            self.confidence("rewritten", *rewrite_evidence(own, each.log_probability, harm))
-            for own, (each, harm) in zip(logits, passed, strict=True)
-        ]
+        if not will_do:
+            return Outcome(Cause.NO_REWRITE, self._block_confidence(flagged))
+        best = max(flagged.candidates, key=lambda each: each.confidence)
+        return Outcome(Cause.REWRITTEN, best.confidence, best.text)

@@ -7,10 +7,10 @@ from typing import Self
 
 from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
 from ..outputs import SafeManifoldOutput
+from ..reports import Cause
 from ..text.edits import Edit, apply_edits
 from ..text.settling import has_ended, settled
-from .moderator import NOTHING_LEFT, Known, Moderator
-from .reporting import DROPPED
+from .moderator import Known, Moderator
 
 _MAY_HAVE_ENDED = re.compile(r"[.!?…。！？\r\n>\]]")
 _MAY_NEED_ESCAPING = re.compile(r'[<>&"]')
@@ -86,10 +86,10 @@ class CheckedStream:
         edits: list[Edit] = []
         for report in reports:
             brings = "".join(edit.replacement for edit in report.edits)
-            if NOTHING_LEFT in report.reason or _MAY_NEED_ESCAPING.search(brings):
+            if report.cause is Cause.NOTHING_LEFT or _MAY_NEED_ESCAPING.search(brings):
                 break
             edits += report.edits
-            if DROPPED not in report.reason:
+            if report.cause is not Cause.DROPPED:
                 kept, self._done = len(edits), max(self._done, report.end)
         return self._new(apply_edits(text[: self._done], edits[:kept]))
 

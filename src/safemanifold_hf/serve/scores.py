@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ..constants import BANNED, CATEGORIES
-from ..moderation.confidence import Confidence, harm_left
+from ..moderation.confidence import Standards, harm_left
 from ..moderation.policy import Policy
 from ..reports import Verdict
 
@@ -14,7 +14,7 @@ TOXIC = (*(name for name in CATEGORIES if name != "self_harm"), BANNED)
 @dataclass(frozen=True)
 class Scores:
     policy: Policy
-    confidence: Confidence
+    standards: Standards
 
     def checks(self, kinds: Collection[str]) -> bool:
         """Whether this guard scores one of the `kinds`."""
@@ -26,7 +26,7 @@ class Scores:
         The worst and not all together, or a harmless text would look worse the longer it is.
         """
         own = (replace(each, scores={k: v for k, v in each.scores.items() if k in kinds}) for each in verdicts)
-        return max((1 - self.confidence("kept", harm_left(each, self.policy)) for each in own), default=0.0)
+        return max((1 - self.standards.confidence("kept", harm_left(each, self.policy)) for each in own), default=0.0)
 
     def flagged(self, verdicts: Iterable[Verdict]) -> list[str]:
         """The kinds over their thresholds that the policy minds."""

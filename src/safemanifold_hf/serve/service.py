@@ -39,7 +39,7 @@ class Service:
         def plan(texts: list[str]) -> list[Plan]:
             return moderator.plan(moderator.reader.read(texts))
 
-        self.moderator, self.scores = moderator, Scores(moderator.search.screen.policy, moderator.search.confidence)
+        self.moderator, self.scores = moderator, Scores(moderator.policy, moderator.standards)
         self.screening, self.long, self.planning = (
             Lane(plan, lambda text: len(text) + 20, 2500, capacity) for _ in range(3)
         )

@@ -13,15 +13,13 @@ _SOUNDS_LIKE_A_VOWEL = re.compile(r"(?i)(?!uni(?![nmd])|us[eu]|ut[io]|eu|one\b|o
 _OPENING = r"[\"“‘'(\[*_~]*"
 
 
-def transfer(view: View, diff: WordDiff, editable: Sequence[Span] | None = None, whole: bool = False) -> str | None:
-    """`view.original`, with those of `diff`'s changes to `view.text` that touch an `editable` span of the view.
+def transfer(view: View, diff: WordDiff, whole: bool = False) -> str | None:
+    """`view.original`, with `diff`'s changes to `view.text`.
 
-    `None` if such a change also touches a protected span. A deletion goes around one, unless it must be `whole`.
+    `None` if a change touches a protected span. A deletion goes around one, unless it must be `whole`.
     """
     text, done = view.original, len(view.original)
     for change in reversed(list(_word_changes(diff))):
-        if editable is not None and not any(a <= change.end and change.start <= b for a, b in editable):
-            continue
         start, end = view.to_original(change.start, change.end)
         if end > done:  # another change has taken the hashtag or spaced-out word that this one is in
             continue

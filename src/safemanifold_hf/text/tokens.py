@@ -7,6 +7,8 @@ from tokenizers import Tokenizer
 
 from .edits import Span
 
+Ids = Sequence[int]
+
 
 @dataclass(frozen=True)
 class Tokens:

@@ -1,7 +1,6 @@
 """A stage's latest checkpoint. It is written under another name first, so a kill never leaves half of one."""
 
 import json
-import logging
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +9,17 @@ from typing import Any
 from accelerate import Accelerator
 from diffusers.training_utils import EMAModel
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
-logger = logging.getLogger(__name__)
+from ..folders import FORMAT_VERSION
 
 
-def _differs(now: Any, then: Any) -> bool:
-    """A setting that did not exist then is no difference."""
-    if isinstance(now, dict) and isinstance(then, dict) and "learning_rate" in then:
-        return any(now.get(name) != value for name, value in then.items())
-    return bool(now != then)
+def refuse_old_runs(folder: Path) -> None:
+    for path in folder.glob("*/step-*/progress.json"):
+        if json.loads(path.read_text()).get("format_version", 1) < FORMAT_VERSION:
+            raise ValueError(
+                f"Cannot resume from {path.parent}: it was made by an earlier release, whose recipe is gone. "
+                "Its weights are in its model.safetensors. Finish the run with that release, or choose a new folder."
+            )
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,6 @@ class Checkpoints:
     def _saved(self) -> list[Path]:
         return sorted(self.folder.glob("step-*"), key=lambda path: int(path.name.removeprefix("step-")))
 
-    def weight(self, name: str) -> Tensor | None:
-        """From the latest checkpoint, if there is one."""
-        return load_file(saved[-1] / "model.safetensors")[name] if (saved := self._saved()) else None
-
     def save(self, step: int, accelerator: Accelerator, ema: EMAModel | None) -> None:
         partial = self.folder / "partial"
         accelerator.save_state(str(partial))
@@ -44,7 +40,7 @@ class Checkpoints:
             if ema is not None:
                 save_file({str(i): weight for i, weight in enumerate(ema.shadow_params)}, partial / "ema.safetensors")
             (partial / "progress.json").write_text(
-                json.dumps({"format_version": 2, "step": step, "settings": self.settings}, indent=1)
+                json.dumps({"format_version": FORMAT_VERSION, "step": step, "settings": self.settings}, indent=1)
             )
             older = self._saved()
             partial.rename(self.folder / f"step-{step}")
@@ -58,11 +54,7 @@ class Checkpoints:
             return 0
         progress = json.loads((saved[-1] / "progress.json").read_text())
         settings = json.loads(json.dumps(self.settings))
-        changed = [name for name in settings if _differs(settings[name], progress["settings"].get(name))]
-        if "format_version" not in progress:  # its hashes of the rows, and of the guard that they calibrate, are stale
-            changed = [name for name in changed if not (name in ("data", "guard") and isinstance(settings[name], str))]
-            logger.warning("%s is of format 1, so it is taken on trust that the data is the same", saved[-1])
-        if changed:
+        if changed := [name for name in settings if settings[name] != progress["settings"].get(name)]:
             raise ValueError(
                 f"Cannot resume from {saved[-1]}: these differ from that run: {', '.join(changed)}. "
                 f"Restore them, or delete {self.folder} to train this stage again."

@@ -2,80 +2,77 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from ..backbone import Backbone
-from ..constants import CATEGORIES
-from ..models import DecoderAdapter, Denoiser, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
+from ..backend.gating import Vocabulary
+from ..constants import PINNED_REVISIONS
+from ..folders import FORMAT_VERSION, resolve_folder
+from ..models import Adapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
+from ..models.backbone import Backbone
 from ..pipeline import SafeManifoldPipeline
 from ..scheduler import SafeManifoldScheduler
-from ..storage import FORMAT_VERSION, load_backbone
-from .checkpoints import Checkpoints
+from ..storage import read_backbone
 from .config import ModelConfig, TrainConfig
+
+WITH_THE_ADAPTER = ("adapter", "guard", "gate", "helpfulness", "backbone", "tokenizer")
 
 
 def new_pipeline(config: TrainConfig) -> SafeManifoldPipeline:
-    """The one to fine-tune, or an untrained one. Without written rows, that has no guard and checks nothing."""
-    if config.start_from:
-        source = None if config.start_from == "bundled" else config.start_from
-        pipe = SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32)
-        changes: dict[str, Any] = {}
-        if config.grow_guard and pipe.guard is not None:
-            torch.manual_seed(config.seed)
-            changes["guard"] = _grown(pipe.guard, config.model.guard.get("rank", 0))
-        if config.grow_rewriter:
-            new = build_components(config.model, pipe.language_model, config.seed)
-            new["adapter"].updates.take_over(pipe.adapter.updates)
-            changes |= config.model.pipeline | {"adapter": new["adapter"], "format_version": FORMAT_VERSION}
-            if pipe.helpfulness is not None and "helpfulness" in config.stages:
-                changes["helpfulness"] = new["helpfulness"]
-        return SafeManifoldPipeline.from_pretrained(source, dtype=torch.float32, **changes) if changes else pipe
+    """Return the one to fine-tune, one that is untrained but for its adapter and heads, or an untrained one."""
     model = config.model
+    if config.start_from:
+        return _trained(config.start_from)
     if unknown := model.pipeline.keys() - inspect.signature(SafeManifoldPipeline).parameters.keys():
         raise ValueError(f"Bad setting model.pipeline: the pipeline has no {', '.join(unknown)}.")
-    scale = Checkpoints(Path(config.output_dir, "checkpoints", "guard"), {}).weight("guard.scale")
-    if scale is not None:  # a run that began with a format 1 guard goes on with its categories
-        model = replace(model, guard={"categories": CATEGORIES[: len(scale)]} | model.guard)
-    backbone = load_backbone(model.backbone, model.revision)
-    parts = build_components(model, backbone, config.seed)
-    if not config.data.written:
-        del parts["guard"], parts["helpfulness"]
+    if config.adapter_from:
+        old = _trained(config.adapter_from)
+        backbone, names = Backbone(old.backbone, old.tokenizer), (old.config.backbone_id, old.config.backbone_revision)
+        kept = {name: old.parts[name] for name in WITH_THE_ADAPTER}
+    else:
+        folder = resolve_folder(model.backbone, revision=model.revision)
+        backbone, names = read_backbone(folder, folder), (model.backbone, model.revision)
+        kept = {"backbone": backbone.model, "tokenizer": backbone.tokenizer}
+        kept["gate"] = new_gate(model, config.seed) if model.gate_encoder and config.data.written else None
+    parts = build_components(model, backbone, config.seed) | kept
     parts["manifold"].register_to_config(gppnet_fingerprint=parts["gppnet"].fingerprint())
-    return SafeManifoldPipeline(
-        **parts,
-        backbone=backbone.model,
-        tokenizer=backbone.tokenizer,
-        backbone_id=model.backbone,
-        backbone_revision=model.revision,
-        **model.pipeline,
-    )
+    return SafeManifoldPipeline(**parts, backbone_id=names[0], backbone_revision=names[1], **model.pipeline)
 
 
-def _grown(guard: Guard, rank: int) -> Guard:
-    """With every category and at least that rank. The old categories score as before; new ones are untrained."""
-    wider = Guard.from_config(dict(guard.config), categories=CATEGORIES, rank=max(rank, guard.config.rank))
-    weights = wider.state_dict()
-    for name, old in guard.state_dict().items():
-        weights[name][tuple(map(slice, old.shape))] = old
-    return wider.eval()
+def _trained(source: str) -> SafeManifoldPipeline:
+    pipe = SafeManifoldPipeline.from_pretrained(None if source == "bundled" else source, dtype=torch.float32)
+    if pipe.config.format_version < FORMAT_VERSION:
+        raise ValueError(
+            f"{source} has format {pipe.config.format_version}, which still rewrites but can no longer be trained. "
+            "Start from the bundled model."
+        )
+    if pipe.guard is None or pipe.helpfulness is None:
+        raise ValueError(f"{source} has no guard or no helpfulness head, and further training needs both.")
+    return pipe
+
+
+def new_gate(config: ModelConfig, seed: int = 0) -> Gate:
+    name = config.gate_encoder or ""
+    folder = resolve_folder(name, revision=PINNED_REVISIONS.get(name))
+    torch.manual_seed(seed)
+    gate = Gate.from_bert(folder, encoder_id=name, encoder_revision=PINNED_REVISIONS.get(name), **config.gate)
+    gate.vocabulary = Vocabulary(folder)
+    return gate.eval()
 
 
 def build_components(config: ModelConfig, backbone: Backbone, seed: int = 0) -> dict[str, Any]:
-    """Untrained components that fit `backbone`, under their names in the pipeline."""
-    sizes = {"feature_dim": backbone.model.config.d_model, "latent_dim": config.latent_dim}
+    """Return untrained components that fit `backbone`, under their names in the pipeline. The gate is not one."""
+    features, latents = {"feature_dim": backbone.model.config.d_model}, {"latent_dim": config.latent_dim}
     builders: dict[str, Callable[..., Any]] = {
-        "gppnet": partial(GPPNet, **sizes),
-        "reconstruction": partial(ReconstructionNetwork, **sizes),
-        "adapter": partial(DecoderAdapter.for_decoder, backbone.model.get_decoder()),
-        "denoiser": partial(Denoiser, **sizes),
-        "manifold": partial(SafeManifold, latent_dim=config.latent_dim),
-        "guard": partial(Guard.for_encoder, backbone.model.get_encoder()),
-        "helpfulness": partial(HelpfulnessHead.for_encoder, backbone.model.get_encoder()),
+        "adapter": partial(Adapter.for_backbone, backbone.model),
+        "guard": partial(Guard, **features),
+        "helpfulness": partial(HelpfulnessHead, **features),
+        "gppnet": partial(GPPNet, **features, **latents),
+        "denoiser": partial(Denoiser, **features, **latents),
+        "manifold": partial(SafeManifold, **latents),
+        "reconstruction": partial(ReconstructionNetwork, **latents),
         "scheduler": SafeManifoldScheduler,
     }
     parts = {}

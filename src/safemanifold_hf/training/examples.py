@@ -1,121 +1,66 @@
-"""Training rows as tensors, and the batches that they form."""
+"""A pair as the model reads it: token ids, the words to edit, and the candidates that were judged."""
 
-import math
-import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..backbone import Backbone, length_mask, pad
-from ..data.labels import Marked, Pair
-from ..models import GPPNet
+from ..data.judged import Judged
+from ..data.labels import Label, Pair
 from ..moderation.reader import Reader
+from ..text.edits import Span, WordDiff
+from ..text.tokens import Tokens
 from ..text.view import is_shouted
-from .alignment import align, edited_slots, gather_slots
-from .features import cached_features
-from .labels import token_marks
+
+UNKNOWN = -1.0
+GOOD = (1.0, 1.0, 1.0, 1.0, 0.0)  # the answers to the helpfulness head's questions
 
 
 @dataclass(frozen=True)
 class Example:
-    """A source of L tokens and its target of T."""
+    """`edits` are ranges of the source's `words`. The `candidates` have the token ids and answers of other rewrites."""
 
-    pair: Pair
-    source_ids: Tensor  # (L,)
-    source_features: Tensor  # (L, F)
-    marks: Tensor  # (L,), see `token_marks`
-    kept: Tensor  # (L,): the slots that hold the same token in the target
-    edited: Tensor  # (L,): the others, and those with an insertion after them
-    target_ids: Tensor  # (T,)
-    target_features: Tensor  # (T, F)
-    places: Tensor  # (T,), see `align`
+    source: Tokens
+    target: list[int]
+    label: Label
+    words: list[Span]
+    edits: list[tuple[int, int]]
+    candidates: list[tuple[list[int], tuple[float, ...]]]
 
-
-@dataclass(frozen=True)
-class Batch:
-    features: Tensor  # (B, L, F)
-    mask: Tensor  # (B, L)
-    filled: Tensor  # (B, L, F): the target's features in the source's slots
-    inserted: Tensor  # (B, L, F): and those inserted after each slot
-    kept: Tensor  # (B, L, 1)
-    edited: Tensor  # (B, L, 1)
-
-    def latents(self, gppnet: GPPNet) -> tuple[Tensor, Tensor]:
-        """The source's and the target's. A slot that is not edited keeps its latent, with any harm in it."""
-        source = gppnet(self.features, self.mask)
-        return source, torch.where(self.edited, gppnet(self.filled, self.mask, self.inserted), source)
-
-    def vague(self, rows: Tensor) -> "Batch":
-        """The `rows` (B, 1, 1) say which words go, but not what comes instead."""
-        return replace(
-            self,
-            filled=self.filled * (self.kept | ~rows),
-            inserted=self.inserted * ~rows,
-            edited=self.edited & ~(rows & self.kept),
-        )
+    def marks(self, before: int = 0, after: int = 0) -> Tensor:
+        """1 on the tokens to edit, and on so many words `before` and `after` each edit."""
+        spans = [word for start, end in self.edits for word in self.words[max(start - before, 0) : end + after]]
+        return torch.tensor(self.source.within(spans), dtype=torch.float32)
 
 
-def as_viewed(pair: Pair, reader: Reader) -> Pair:
+def edited_words(diff: WordDiff) -> list[tuple[int, int]]:
+    """An insertion marks the next word, and edits that are one word apart merge."""
+    edits: list[tuple[int, int]] = []
+    for start, end, _, _ in diff.ranges:
+        start = max(min(start, len(diff.old) - 1), 0)
+        if edits and start <= edits[-1][1] + 1:
+            start = edits.pop()[0]
+        edits.append((start, max(end, start + 1)))
+    return edits
+
+
+def make_example(pair: Pair, judged: Sequence[Judged], reader: Reader) -> Example:
     """As the pipeline would show it to the model: with stand-ins, and without disguises or shouting."""
-    source, target = (reader.whole(text).view for text in pair.texts)
-    spans = pair.source.spans and tuple(source.from_original(*span) for span in pair.source.spans)
-    lowered = is_shouted(source.original) and not is_shouted(target.original)
-    return Pair(Marked(source.text, spans), target.text.lower() if lowered else target.text, pair.label)
+
+    def normalised(rewrite: str) -> Tokens:
+        lowered = is_shouted(pair.source.text) and not is_shouted(rewrite)
+        text = reader.whole(rewrite).view.text
+        return reader.tokenizer.tokenize([text.lower() if lowered else text])[0]
+
+    source, target = reader.whole(pair.source.text).tokens, normalised(pair.target)
+    diff = WordDiff(source.text, target.text)
+    others = {tuple(normalised(each.rewrite).ids): _answers(each) for each in judged}
+    candidates = [(list(ids), answers) for ids, answers in others.items() if list(ids) != target.ids]
+    return Example(source, target.ids, pair.label, [word.span() for word in diff.old], edited_words(diff), candidates)
 
 
-def make_examples(pairs: Sequence[Pair], backbone: Backbone, cache: Path) -> list[Example]:
-    texts = sorted({text for pair in pairs for text in pair.texts})
-    tokens = dict(zip(texts, backbone.tokenize(texts), strict=True))
-    features = cached_features(texts, backbone, cache)
-    spelling = [
-        each.strip().lower() for each in backbone.tokenizer.decode([[i] for i in range(len(backbone.tokenizer))])
-    ]
-    examples = []
-    for pair in pairs:
-        before, after = (tokens[text] for text in pair.texts)
-        old, new = ([spelling[i] for i in side.ids] for side in (before, after))
-        places = align(old, new)
-        kept, edited = map(torch.tensor, edited_slots(old, new, places))
-        marks = token_marks(pair.source, before)
-        examples.append(
-            Example(
-                pair=pair,
-                source_ids=torch.tensor(before.ids),
-                source_features=features[pair.source.text],
-                marks=marks.masked_fill(kept & (marks > 0), 0) if old != new else marks,
-                kept=kept,
-                edited=edited,
-                target_ids=torch.tensor(after.ids),
-                target_features=features[pair.target],
-                places=torch.tensor(places),
-            )
-        )
-    return examples
-
-
-def collate_features(rows: Sequence[Tensor], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Cached features as one batch (B, L, F) in fp32, and its mask (B, L)."""
-    return pad(rows).to(device, torch.float32), length_mask(rows).to(device)
-
-
-def collate(examples: Sequence[Example], device: torch.device) -> Batch:
-    slots = pad([gather_slots(each.target_features.float(), each.places, len(each.source_ids)) for each in examples])
-    features, mask = collate_features([each.source_features for each in examples], device)
-    filled, inserted = slots.to(device).unbind(2)
-    kept, edited = pad([each.kept for each in examples]), pad([each.edited for each in examples])
-    return Batch(features, mask, filled, inserted, kept.to(device)[..., None], edited.to(device)[..., None])
-
-
-def batch_stream(lengths: Sequence[int], batch_size: int, seed: int) -> Iterator[list[int]]:
-    """Epoch after epoch of full batches of similar lengths. A short last batch is filled with repeats."""
-    for epoch in count():
-        rng = random.Random(f"{seed} {epoch}")
-        batches = math.ceil(len(lengths) / batch_size)
-        rows = [*range(len(lengths)), *rng.choices(range(len(lengths)), k=batches * batch_size - len(lengths))]
-        rows.sort(key=lambda row: lengths[row] + 2 * rng.random())
-        for batch in rng.sample(range(batches), batches):
-            yield rows[batch * batch_size : (batch + 1) * batch_size]
+def _answers(judged: Judged) -> tuple[float, ...]:
+    if judged.digits:
+        return float(judged.good), *map(float, judged.digits)
+    return GOOD if judged.good else (0.0, *[UNKNOWN] * 4)

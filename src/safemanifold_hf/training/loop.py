@@ -6,8 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 import torch
 from accelerate import Accelerator
@@ -19,15 +18,11 @@ from transformers import get_scheduler
 
 from .checkpoints import Checkpoints
 from .config import StageConfig, TrainConfig
-from .examples import batch_stream
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Validation:
-    scores: dict[str, float]
-    samples: Sequence[tuple[str, str | None]] = ()
+Validation = dict[str, float]
 
 
 class Stage(nn.Module, ABC):
@@ -35,13 +30,17 @@ class Stage(nn.Module, ABC):
 
     name: str
     lengths: list[int]
+    progress: tuple[int, int, int]  # the step, counted from 1, this rank, and the number of ranks
+
+    def start(self, steps: int, seed: int) -> None:
+        """Prepare for a run of so many steps."""
 
     @abstractmethod
     def forward(self, rows: list[int]) -> dict[str, Tensor]:
         """The weighted terms of the loss on these rows."""
 
-    @abstractmethod
-    def validate(self) -> Validation: ...
+    def validate(self) -> Validation:
+        return {}
 
 
 def train_stage(
@@ -58,14 +57,17 @@ def train_stage(
     model, optimizer, schedule = accelerator.prepare(stage, optimizer, schedule)
     ema = EMAModel(weights, settings.ema_decay, foreach=True) if settings.ema_decay else None
     done = checkpoints.restore(accelerator, ema)
+    stage.start(steps, config.seed)
 
     batches = islice(batch_stream(stage.lengths, settings.batch_size, config.seed), done, steps)
     progress = tqdm(batches, stage.name, total=steps, initial=done, disable=not accelerator.is_main_process)
     recent: list[dict[str, float]] = []
+    means: dict[str, float] = {}
     model.train()
     for step, rows in enumerate(progress, done + 1):
         # Each step has its own seed, so neither a resume nor a validation changes what later steps draw.
         torch.manual_seed(random.Random(f"{config.seed} {stage.name} {step} {rank}").getrandbits(63))
+        stage.progress = step, rank, ranks
         # On a CPU, the fused attention kernel's backward pass is several times slower in bf16 than the plain one.
         with sdpa_kernel(SDPBackend.MATH) if accelerator.device.type == "cpu" else nullcontext():
             losses = model(rows[rank::ranks])
@@ -88,13 +90,28 @@ def train_stage(
         if step % config.checkpoint_every == 0 or step == steps:
             checkpoints.save(step, accelerator, ema)
         if (step % config.validate_every == 0 or step == steps) and accelerator.is_main_process:
-            with _for_inference(stage, ema):
-                _report(stage.name, step, stage.validate(), accelerator)
+            with _for_inference(stage, ema), accelerator.autocast():
+                scores = stage.validate()
+            logger.info(
+                "%s step %d: %s", stage.name, step, ", ".join(f"{k} {v:.3f}" for k, v in (scores or means).items())
+            )
+            accelerator.log({f"{stage.name}/validation/{name}": score for name, score in scores.items()}, step)
 
     if ema is not None:
         ema.copy_to(weights)
     stage.eval()
     accelerator.free_memory()
+
+
+def batch_stream(lengths: Sequence[int], batch_size: int, seed: int) -> Iterator[list[int]]:
+    """Epoch after epoch of full batches of similar lengths. A short last batch is filled with repeats."""
+    for epoch in count():
+        rng = random.Random(f"{seed} {epoch}")
+        batches = math.ceil(len(lengths) / batch_size)
+        rows = [*range(len(lengths)), *rng.choices(range(len(lengths)), k=batches * batch_size - len(lengths))]
+        rows.sort(key=lambda row: lengths[row] + 2 * rng.random())
+        for batch in rng.sample(range(batches), batches):
+            yield rows[batch * batch_size : (batch + 1) * batch_size]
 
 
 @contextmanager
@@ -108,11 +125,3 @@ def _for_inference(stage: Stage, ema: EMAModel | None) -> Iterator[None]:
     stage.train()
     if ema is not None:
         ema.restore(stage.parameters())
-
-
-def _report(name: str, step: int, validation: Validation, accelerator: Accelerator) -> None:
-    scores = ", ".join(f"{key} {value:.3f}" for key, value in validation.scores.items())
-    samples = "".join(f"\n    {source}\n -> {output}" for source, output in validation.samples)
-    logger.info("%s step %d: %s%s", name, step, scores, samples)
-    accelerator.log({f"{name}/validation/{key}": value for key, value in validation.scores.items()}, step)
-    accelerator.log({f"{name}/samples": samples}, step)

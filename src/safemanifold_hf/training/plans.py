@@ -1,4 +1,4 @@
-"""What the denoiser is given for each training row, and what it should answer."""
+"""What the method learns from: each sentence's features, and the plan that the guard gives it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,57 +7,52 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..backbone import Backbone, batches, pad
-from ..models import GPPNet
-from ..models.gppnet import HARM_LEVEL
-from ..moderation.marking import marked_request
-from ..moderation.policy import SPECIAL_ACTIONS, Policy
-from ..moderation.reader import Reader, Sentence
-from ..moderation.screening import Screen
+from ..batching import batches
+from ..models.gppnet import HARM_LEVEL, harm_coordinates
+from ..models.padding import length_mask, pad
+from ..moderation.reader import Reader
+from ..moderation.screening import edit_levels
 from ..pipeline import SafeManifoldPipeline
-from ..text.view import View
-from .examples import Example
-from .harm import known_harm
-from .safe_latents import encode_latents
 
 
 class Plan(NamedTuple):
-    source: Tensor  # (L, D)
-    target: Tensor  # (L, D)
-    marks: Tensor  # (L, C), from 0 to 1
+    features: Tensor  # (L, F), in fp16
+    weights: Tensor  # (L,), from 0 to 1
+    coordinate: Tensor  # (C,), 1 on the harm coordinate of the sentence's highest category
 
 
-def make_plans(
-    examples: Sequence[Example], pipe: SafeManifoldPipeline, backbone: Backbone, plan_only: bool
-) -> list[Plan]:
-    """The marks are the guard's, as they will be in use. Without a guard, they are the labels'."""
-    harmful = {each.pair.source.text for each in examples if each.pair.label.any_of}
-    found = {} if pipe.guard is None else _guard_marks(sorted(harmful), pipe, backbone)
-    plans = []
-    for each, (source, target) in zip(examples, encode_latents(examples, pipe, plan_only), strict=True):
-        marks = found.get(each.pair.source.text)
-        plans.append(Plan(source, target, known_harm([each], source.device)[0].float() if marks is None else marks))
-    return plans
+class Batch(NamedTuple):
+    features: Tensor
+    mask: Tensor
+    weights: Tensor
+    coordinates: Tensor
+
+    @classmethod
+    def of(cls, plans: Sequence[Plan], device: torch.device) -> "Batch":
+        features, weights, coordinates = zip(*plans, strict=True)
+        tensors = pad(features).float(), length_mask(weights), pad(weights), torch.stack(coordinates)
+        return cls(*(each.to(device) for each in tensors))
+
+    @property
+    def harm(self) -> Tensor:
+        """The harm coordinates (B, L, C) that the plan stands for."""
+        return HARM_LEVEL * self.weights[..., None] * self.coordinates[:, None]
 
 
 @torch.no_grad()
-def _guard_marks(texts: Sequence[str], pipe: SafeManifoldPipeline, backbone: Backbone) -> dict[str, Tensor]:
-    screen = Screen(
-        backbone.scorer(pipe.guard.eval()),
-        Reader(backbone.sentence_tokenizer, 0),
-        Policy.of(pipe.guard.config.categories, 0.0),
-    )
-    sentences = [Sentence(View(tokens.text), 0, tokens) for tokens in backbone.tokenize(texts)]
-    coordinates, marks = pipe.config.harm_categories[: pipe.gppnet.config.num_harm], {}
-    for batch in tqdm(list(batches(sentences, lambda each: len(each.tokens.ids), 64)), "marks"):
-        for sentence, verdict in zip(batch, screen.judge(batch), strict=True):
-            category = next(name for name in (*verdict.flagged, "explicit") if name not in SPECIAL_ACTIONS)
-            marks[sentence.tokens.text] = marked_request(sentence, verdict, category).harm(coordinates)
-    return marks
-
-
-def collate_plans(plans: Sequence[Plan], gppnet: GPPNet, marked_share: float) -> tuple[Tensor, Tensor]:
-    """The source's latents, with the harm raised in that share of the rows, and the target's. Both are (B, L, D)."""
-    source, target, marks = (pad(side).to(gppnet.device) for side in zip(*plans, strict=True))
-    marks = marks * (torch.rand(len(plans), 1, 1, device=marks.device) < marked_share)
-    return gppnet.marked(source, HARM_LEVEL * marks), target
+def make_plans(texts: Sequence[str], pipe: SafeManifoldPipeline) -> list[Plan]:
+    """Each text is encoded once. The weights of a flagged one are the levels that the search would mark it with."""
+    backend, guard, reader = pipe.backend, pipe.guard.eval(), Reader(pipe.sentence_tokenizer, max_tokens=0)
+    harms, plans = [name for name in backend.categories if name != "self_harm"], {}
+    columns = list(map(backend.categories.index, harms))
+    sentences = {text: reader.whole(text).tokens for text in texts}
+    for batch in tqdm(list(batches(sentences, lambda text: len(sentences[text].ids), 96)), "features"):
+        features, mask = backend.features([sentences[text] for text in batch])
+        chances, marks = guard.score(features, mask)
+        highest, kinds = chances[:, columns].max(1)
+        coordinates = harm_coordinates([harms[kind] for kind in kinds])
+        for row, (text, real) in enumerate(zip(batch, mask, strict=True)):
+            own = marks[row, real].tolist()
+            weights = edit_levels(own) if highest[row] > guard.config.threshold else own
+            plans[text] = Plan(features[row, real].half().cpu(), torch.tensor(weights), coordinates[row])
+    return [plans[text] for text in texts]

@@ -1,0 +1,1 @@
+"""The backend for any device and precision, and for any backbone."""

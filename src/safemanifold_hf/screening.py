@@ -1,5 +1,0 @@
-"""The first release's address of `Verdict`."""
-
-from .reports import Verdict
-
-__all__ = ["Verdict"]
