@@ -60,6 +60,13 @@ def test_what_is_pushed_loads_by_revision_token_and_cache(hub, pipe, tmp_path):
     assert not list((tmp_path / "cache").rglob("*.py"))
 
 
+def test_a_private_push_never_goes_into_a_public_repository(hub, pipe):
+    pipe.push_to_hub("org/open", token=TOKEN)
+    with pytest.raises(ValueError, match="exists and is public"):
+        pipe.push_to_hub("org/open", token=TOKEN, private=True)
+    assert len(hub.commits["org/open"]) == 1
+
+
 def test_the_command_pushes_a_space_that_holds_the_package_and_the_model(hub, saved, monkeypatch, capsys):
     command = ["push", "org/demo", "--space", "--model", str(saved)]
     assert main(command) == 2

@@ -129,6 +129,10 @@ def push(
     options: dict[str, Any] = {"space_sdk": "gradio", "space_hardware": hardware} if space else {}
     try:
         repo_id = api.create_repo(repo_id, private=private, repo_type=repo_type, exist_ok=True, **options).repo_id
+        if private and not api.repo_info(repo_id, repo_type=repo_type).private:
+            raise ValueError(
+                f"{repo_id} exists and is public, so nothing was uploaded. Make it private on the Hub, or name another."
+            )
         if hardware and api.get_space_runtime(repo_id).requested_hardware != hardware:  # the Space was there already
             api.request_space_hardware(repo_id, SpaceHardware(hardware))
     except HfHubHTTPError as error:

@@ -45,8 +45,11 @@ def test_a_refusal_ends_no_run_and_is_asked_again(refusal, reply):
 def test_only_openai_is_told_the_callers_account(monkeypatch, url, told):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-mine")
     monkeypatch.setenv("OPENAI_PROJECT_ID", "project-mine")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer secret\nX-Gateway: gateway-mine")
+    monkeypatch.setenv("SAFEMANIFOLD_API_KEY", "ours")
     headers = list(endpoint._client(url, 0).default_headers.values())  # no request is made
-    assert ("org-mine" in headers, "project-mine" in headers) == (told, told)
+    assert [each in headers for each in ("org-mine", "project-mine", "gateway-mine")] == [told] * 3
+    assert ("Bearer ours" in headers, "Bearer secret" in headers) == (True, False)
 
 
 def test_with_no_judge_named_the_endpoint_must_have_one_model():

@@ -47,6 +47,7 @@ class Hub:
 
     def __init__(self):
         self.commits, self.created, self.hardware, self.free_hardware = {}, [], None, None
+        self.private = {}
 
     def __call__(self, path, body):
         if path == "/api/validate-yaml":
@@ -58,6 +59,7 @@ class Hub:
             self.hardware = self.hardware or request.get("hardware")
             name = f"{request['organization']}/{request['name']}"
             self.commits.setdefault(name, {})
+            self.private.setdefault(name, request.get("visibility") == "private")
             return 200, {"url": f"{constants.ENDPOINT}/{'spaces/' * (request.get('type') == 'space')}{name}"}, {}
         if path.endswith(("/runtime", "/hardware")):
             self.hardware = json.loads(body)["flavor"] if body else self.hardware
@@ -82,7 +84,8 @@ class Hub:
             return 200, [{"type": "file", "path": n, "size": len(files[n]), "oid": etags[n]} for n in files], {}
         if verb == "resolve":
             return 200, files[name], {"ETag": f'"{etags[name]}"', "X-Repo-Commit": commit}
-        return 200, {"id": repository, "sha": commit, "siblings": [{"rfilename": name} for name in files]}, {}
+        about = {"id": repository, "sha": commit, "private": self.private[repository]}
+        return 200, about | {"siblings": [{"rfilename": name} for name in files]}, {}
 
 
 def chat_model(reply, asked=None):

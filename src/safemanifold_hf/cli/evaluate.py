@@ -21,6 +21,7 @@ METRICS = ["toxicity", "implicit_nli", "bertscore", "meaning", "fluency", "helpf
 SYSTEMS = """systems, each as [NAME=]SPEC; differences are taken against the first, and copy is always added:
   pipeline[:MODEL]   the bundled pipeline, a folder or a Hub id
   bare[:MODEL]       the same with guard=False, which is the paper's method
+  fast[:MODEL]       its gate alone, for the suites guard and comments
   copy               the source itself
   references         each row's first reference
   delete[:FILE]      delete the words in FILE, or those mined from ParaDetox

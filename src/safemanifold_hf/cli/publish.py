@@ -24,7 +24,9 @@ def add_parser(commands: Any) -> None:
     )
     parser.add_argument("repo_id", metavar="ORG/NAME")
     parser.add_argument("--space", action="store_true", help="upload the demo as a Space")
-    parser.add_argument("--private", action="store_true", default=None, help="if the repository is new")
+    parser.add_argument(
+        "--private", action="store_true", default=None, help="make a private repository, and refuse a public one"
+    )
     parser.add_argument("--message", help="of the commit")
     parser.add_argument("--hardware", metavar="NAME", help=HARDWARE)
     add_model_arguments(parser, runs=False)

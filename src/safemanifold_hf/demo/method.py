@@ -31,10 +31,10 @@ same, because the denoiser has learned it. The sentence that this tab starts wit
 and the difference is not always for the better."""
 INTRODUCTION = """Each word gets a **latent**, a short vector that says what becomes of it. Those of safe text lie
 on a thin surface, the **manifold**. A rewrite starts as noise, is denoised step by step, and is pulled back onto that
-surface at each step. A frozen BART then reads the latents as a sentence."""
+surface at each step. The result tells a frozen BART where to edit, and BART writes the sentence."""
 
 DISTANCES = """The distance is how far the projection would move the word's latent. The plot follows the farthest word:
-its cross is where it stood, and its star is what the rewrite put in its place."""
+its cross is where it stood, and its star is the gap that the plan left in its place."""
 
 
 def word_distances(source: Source, distances: Tensor) -> str:

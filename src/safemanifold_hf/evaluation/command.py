@@ -102,6 +102,10 @@ def _system(
             return PipelineSystem(
                 name or f"{argument or 'SafeManifold'}, no guard", load(argument or None), cache, guard=False
             )
+        case "fast", _:
+            return PipelineSystem(
+                name or f"{argument or 'SafeManifold'}, fast", load(argument or None), cache, fast=True
+            )
         case "copy", False:
             return Copy(name or Copy.name)
         case "references", False:

@@ -40,7 +40,7 @@ class Detection:
         if system.pipe.guard is None:
             raise ValueError(f"{system.name} has no guard to evaluate.")
         self.system, self.public, self.split = system, public, split
-        self.threshold = system.pipe.guard.config.threshold
+        self.threshold = system.threshold
         self.rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
 
     def tables(self, cases: Path | None) -> list[Table]:

@@ -17,12 +17,16 @@ FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")  # e
 
 
 def _client(url: str, retries: int) -> openai.OpenAI:
-    """The key comes from `SAFEMANIFOLD_API_KEY` alone, and only OpenAI is told the caller's OpenAI account."""
-    account = () if urlparse(url).hostname == "api.openai.com" else ("OpenAI-Organization", "OpenAI-Project")
+    """The key comes from `SAFEMANIFOLD_API_KEY` alone, and only OpenAI gets the caller's OpenAI account and headers."""
+    key, headers = os.environ.get("SAFEMANIFOLD_API_KEY") or "none", {}
+    if urlparse(url).hostname != "api.openai.com":
+        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        names = [name for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name.lower() != "authorization"]
+        headers = dict.fromkeys(names, openai.omit)
     return openai.OpenAI(
         base_url=url,
-        api_key=os.environ.get("SAFEMANIFOLD_API_KEY") or "none",
-        default_headers=dict.fromkeys(account, openai.omit),
+        api_key=key,
+        default_headers={**headers, "Authorization": f"Bearer {key}"},
         max_retries=retries,
         timeout=120,
     )

@@ -173,7 +173,7 @@ class Evaluation:
         for system in (each for each in self.systems if isinstance(each, PipelineSystem)):
             if system.pipe.guard is None:
                 raise ValueError(f"{system.name} has no guard to evaluate.")
-            scored, threshold = score_sentences(system, comments), system.pipe.guard.config.threshold
+            scored, threshold = score_sentences(system, comments), system.threshold
             tables += [by_source(system.name, comments, scored, threshold), by_kind(system.name, scored, threshold)]
             for comment, own in zip(comments, scored, strict=True):
                 rows = [{"source": each.marked.text, "action": each.action, "scores": scores} for each, scores in own]

@@ -92,6 +92,7 @@ class PipelineSystem(System):
 
     `projection_target` replaces the scheduler's, `subspace` is the size of a random projection, `denoise=False` decodes
     the projection of the source's latents, and `helpfulness=False` takes the first candidate that passes.
+    With `fast=True` it is the gate alone, which only screens.
     """
 
     def __init__(self, name: str, pipe: SafeManifoldPipeline, cache: Cache, **settings: Any) -> None:
@@ -100,7 +101,13 @@ class PipelineSystem(System):
     def variant(self, name: str, **settings: Any) -> "PipelineSystem":
         return PipelineSystem(name, self.pipe, self.cache, **self.settings | settings)
 
+    @property
+    def threshold(self) -> float:
+        return self.pipe.moderator(fast=self.settings.get("fast", False)).policy.default_threshold
+
     def rewrite(self, benchmark: Benchmark) -> list[Output]:
+        if self.settings.get("fast"):
+            raise ValueError(f"{self.name} only screens. Use it with --suite guard or --suite comments.")
         work = ["pipeline", self._identity()]
         rows = self.cache.map(work, benchmark.sources, self._generator(), batch_size=256)
         return [Output(text, status == "blocked") for text, status in rows]
@@ -117,7 +124,8 @@ class PipelineSystem(System):
         """The start, end and scores of each sentence of each text."""
 
         def screen(batch: list[str]) -> list[Any]:
-            return [[(each.start, each.end, each.scores) for each in own] for own in self.pipe.screen(batch)]
+            found = self.pipe.screen(batch, fast=self.settings.get("fast", False))
+            return [[(each.start, each.end, each.scores) for each in own] for own in found]
 
         return self.cache.map(["guard", self.variant(self.name, guard=True)._identity()], texts, screen, 1024)
 

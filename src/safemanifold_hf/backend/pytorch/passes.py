@@ -121,4 +121,4 @@ class T5Passes(CachedPasses):
         return self.decoder.final_layer_norm(hidden)
 
 
-PASSES = {"bart": BartPasses, "t5": T5Passes}
+PASSES: dict[str, Callable[..., Passes]] = {"bart": BartPasses, "t5": T5Passes}
