@@ -3,7 +3,7 @@
     python benchmarks/posting.py texts comments.jsonl
     safemanifold rewrite -i comments.jsonl --json > results.jsonl
     python benchmarks/posting.py add results.jsonl --system SafeManifold
-    python benchmarks/posting.py add runs/bart --system "Fine-tuned BART"
+    python benchmarks/posting.py add runs/bart --system "Fine-tuned BART-base"
     python benchmarks/posting.py ablations .
     python benchmarks/posting.py sheet sheet.jsonl    # give each row a "label", by docs/labelling.md
     python benchmarks/posting.py label sheet.jsonl

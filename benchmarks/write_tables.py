@@ -21,7 +21,6 @@ PAGES = (
     "docs/results.md",
     "docs/performance.md",
     "docs/service.md",
-    "docs/corpora.md",
     "docs/review.md",
     CARD,
 )

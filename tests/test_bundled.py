@@ -50,10 +50,10 @@ def test_the_rude_word_lies_farthest_from_the_manifold(bundled):
 
 
 def test_a_protected_term_survives(bundled):
-    text = "The fucking tickets for Damn Yankees are gone."
-    assert "Damn" not in bundled(text, guard=False).texts[0]
-    rewrite = bundled(text, protect=["damn yankees"], guard=False).texts[0]
-    assert "Damn Yankees" in rewrite
+    text = "The fucking tickets for the damn opera are gone."
+    assert "damn" not in bundled(text, guard=False).texts[0]
+    rewrite = bundled(text, protect=["Damn Opera"], guard=False).texts[0]
+    assert "damn opera" in rewrite
     assert "fucking" not in rewrite
 
 

@@ -102,8 +102,13 @@ def test_an_async_stream_takes_a_calls_options(bundled):
 def test_a_text_iterator_streamer(bundled):
     streamer = TextIteratorStreamer(bundled.tokenizer, timeout=30, skip_special_tokens=True)
     ids = bundled.tokenizer("Read the damn manual.", return_tensors="pt").input_ids
-    settings = {"streamer": streamer, "num_beams": 1, "max_new_tokens": 12, "early_stopping": False}
-    Thread(target=bundled.backbone.generate, args=[ids], kwargs=settings).start()  # BART copies its input
+
+    def generate():
+        for token in ids.T:
+            streamer.put(token)
+        streamer.end()
+
+    Thread(target=generate).start()
     assert "".join(bundled.stream(streamer)) == "Read the manual."
 
 

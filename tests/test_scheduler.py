@@ -1,10 +1,10 @@
 import pytest
 import torch
 from diffusers import DDIMScheduler, DDPMScheduler
-from safemanifold_hf.sampling.projections import RandomProjection
 from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldScheduler
+from safemanifold_hf.backend.sampling import RandomProjection
 
 COSINE = {
     "beta_schedule": "squaredcos_cap_v2",

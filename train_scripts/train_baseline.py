@@ -21,6 +21,7 @@ from transformers import (
 
 from safemanifold_hf.data.corpus import Corpus, build_corpus
 from safemanifold_hf.data.ordering import stable_order
+from safemanifold_hf.storage import plain_generation
 from safemanifold_hf.training.config import load_config
 
 CIVIL, DROPPED = 2500, 2500
@@ -60,6 +61,7 @@ def main() -> None:
     tokenizer, settings = (kind.from_pretrained(name, revision=revision) for kind in (AutoTokenizer, AutoConfig))
     settings.update({"attention_dropout": 0.0, "activation_dropout": 0.0})
     model = AutoModelForSeq2SeqLM.from_pretrained(name, revision=revision, config=settings, attn_implementation="eager")
+    model.generation_config = plain_generation(settings)
     on_cpu = not torch.accelerator.is_available()
     trainer = Seq2SeqTrainer(
         model=model,

@@ -65,7 +65,7 @@ class SafeManifoldPipeline(StoredPipeline):
         guidance_scale: float = 1.0,
         projection_strength: float = 1.0,
         projection_interval: int = 1,
-        num_candidates: int = 4,
+        num_candidates: int = 3,
         gate: Gate | None = None,
     ) -> None:
         super().__init__()

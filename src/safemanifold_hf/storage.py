@@ -93,10 +93,16 @@ def load_component(folder: Path, name: str, dtype: torch.dtype, variant: str | N
     return model
 
 
+def plain_generation(config: Any) -> GenerationConfig:
+    """Return settings for greedy decoding, in place of a model's own: those of `bart-large-cnn` are for summaries."""
+    names = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+    ids = {name: getattr(config, name, None) for name in names}
+    return GenerationConfig(**ids, forced_bos_token_id=ids["bos_token_id"] if config.model_type == "bart" else None)
+
+
 def read_backbone(
     model_folder: Path, tokenizer_folder: Path, dtype: torch.dtype = torch.float32, variant: str | None = None
 ) -> Backbone:
-    """The model's own settings for generation are discarded: those of `bart-large-cnn` are for summaries."""
     try:
         config = AutoConfig.from_pretrained(model_folder)
         vars(config).pop("force_bos_token_to_be_generated", None)
@@ -106,7 +112,7 @@ def read_backbone(
             dtype=dtype,
             variant=variant,
             use_safetensors=True,
-            generation_config=GenerationConfig(),
+            generation_config=plain_generation(config),
         )
         tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder)
     except (OSError, ValueError, SafetensorError) as error:

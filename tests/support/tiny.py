@@ -84,6 +84,7 @@ def pipeline(backbone_folder, seed=0, guard=False):
         backbone_id=str(backbone_folder),
         num_inference_steps=4,
         guidance_scale=2.0,
+        num_candidates=4,
     )
 
 

@@ -57,6 +57,7 @@ def unbroken(backbone_folder, tmp_path_factory):
     [
         "adapter/decoding",
         "adapter/detection",
+        "adapter/marks",
         "gate/detection",
         "gppnet/geometry",
         "gppnet/harm",
@@ -64,7 +65,6 @@ def unbroken(backbone_folder, tmp_path_factory):
         "diffusion/denoising",
         "diffusion/phi",
         "guard/detection",
-        "guard/marks",
     ],
 )
 def test_the_loss_falls(unbroken, name):

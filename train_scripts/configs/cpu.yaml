@@ -40,8 +40,15 @@ reconstruction:
   learning_rate: 5.0e-3
   warmup_steps: 10
 model:
-  helpfulness: {review_below: 0.75}
+  helpfulness: {good: 0.8, drop_threshold: 0.55, block_threshold: 0.35, review_below: 0.75}
+confidence:
+  judged: ["${here:../data/calibration.jsonl}"]
 guard:
+  epochs: 1
+  learning_rate: 1.5e-4
+  warmup_steps: 10
+  mined: ["${here:../data/guard_mined.jsonl}"]
+  replay: 3500
   data:
     comments: ["${here:../data/comments}"]
     max_civil: {github_incivility: 6000, edos: 7000, toxic_spans: 6000, rewrites: 4000}

@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..constants import VEILED
 from . import augmentation, public_labels
 from .comments import read_comments, real_comments
 from .corpus import Corpus, DataConfig, is_for_calibration
 from .groups import group_mentions
+from .holdout import HeldOut
 from .labels import HARMLESS, RUDE, GuardRow, Label, Marked, Pair, absent, label_of
 from .ordering import row_rng, stable_order
 from .public import PublicData, clean_post
@@ -65,12 +67,7 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
     train = list(_from_pairs(corpus.given, config.pairs))
     for emoji in augmentation.RUDE_EMOJI:
         train.append(GuardRow((augmentation.with_emoji(Marked(""), emoji, True),), GESTURE, "augmented"))
-    for row in written:
-        for marked, label in labelled(row):
-            if marked.text not in held_out:
-                forms = _forms(marked, row_rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
-                train.append(GuardRow(forms, label, "written"))
-                train += _augmented(GuardRow(forms, label, "augmented"), row_rng(seed, marked.text))
+    train += from_written(written, held_out, seed)
     for name, limit in (config.public or {}).items():
         for marked, label in _capped(public_labels.TRAINING_SETS[name](public), limit):
             if marked.text not in held_out:
@@ -88,6 +85,16 @@ def build_guard_corpus(config: GuardDataConfig, data: DataConfig, corpus: Corpus
     train = [row for row in train if row.forms for _ in range(config.repeats.get(row.source, 1))]
     logger.info("Guard rows: %s", ", ".join(f"{name} {n}" for name, n in Counter(row.source for row in train).items()))
     return GuardCorpus(train, tuning)
+
+
+def from_written(rows: Iterable[dict[str, Any]], held_out: HeldOut, seed: int) -> Iterator[GuardRow]:
+    """Each text of each written row, and some augmented forms of it."""
+    for row in rows:
+        for marked, label in labelled(row):
+            if marked.text not in held_out:
+                forms = _forms(marked, row_rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
+                yield GuardRow(forms, label, "written")
+                yield from _augmented(GuardRow(forms, label, "augmented"), row_rng(seed, marked.text))
 
 
 def _forms(marked: Marked, rng: random.Random) -> tuple[Marked, ...]:

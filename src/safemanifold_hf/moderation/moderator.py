@@ -78,7 +78,12 @@ class Moderator:
     @cached_property
     def search(self) -> Search:
         backend, screen = cast(Backend, self.backend), Screen(self.backend, self.reader, self.policy)
-        return Search(backend, screen, self.standards, self.sampling, self.num_candidates, self.batch_size)
+        return Search(backend, screen, self.standards, self.sampling, self.num_candidates, self._decoding_size)
+
+    @property
+    def _decoding_size(self) -> int:
+        """The decoder keeps keys and values for each of its layers, so it takes half as many sentences."""
+        return max(self.batch_size // 2, 1)
 
     def screen(self, prompt: str | Iterable[str]) -> list[list[Verdict]]:
         """Return the verdict on each sentence of each text."""
@@ -107,7 +112,7 @@ class Moderator:
             return [each.text for each in backend.decode(plans)]
 
         prose = (each for text in texts for _, each in text if each.role == "prose")
-        decoded = self._each(prose, rewrite, self.batch_size)
+        decoded = self._each(prose, rewrite, self._decoding_size)
         return [
             [unchecked_report(each, place, decoded.get(each)) for place, each in text if each.role != "syntax"]
             for text in texts

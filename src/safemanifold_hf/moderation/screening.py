@@ -92,7 +92,7 @@ class Screen:
         highest = [max(compress(levels, tokens.within([word])), default=0.0) for word in view.words]
         words = [word for word, level in zip(view.words, highest, strict=True) if level >= min(0.5, max(highest))]
         spans = tuple(dict.fromkeys(view.to_original(*word) for word in words))
-        levels = levels if tokens is sentence.tokens else []  # the gate's are for tokens of its own
+        levels = levels if tokens == sentence.tokens else []  # the gate's are for tokens of its own
         triage = chances[len(categories) :]
         return Finding(0, len(view.original), scores, flagged, spans, words=words, levels=levels, triage=triage)
 

@@ -53,6 +53,9 @@ class DetectorConfig(StageConfig):
 @dataclass
 class GuardConfig(DetectorConfig):
     epochs: float = 0.0  # of its head alone. The adapter's stage has trained it already
+    mined: list[str] = field(default_factory=list, compare=False)  # written rows for the head's mistakes
+    mined_repeats: int = 4
+    replay: int | None = None  # the head trains on at most so many of the guard's other rows
     data: GuardDataConfig = field(default_factory=GuardDataConfig, compare=False)  # also for the adapter and the gate
 
 

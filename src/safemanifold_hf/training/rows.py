@@ -2,18 +2,20 @@
 
 import json
 import logging
+import random
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from ..data.comments import LabelledSentence, real_comments
 from ..data.corpus import build_corpus, is_for_calibration
-from ..data.guard_corpus import GuardCorpus, build_guard_corpus
+from ..data.guard_corpus import GuardCorpus, build_guard_corpus, from_written
 from ..data.judged import Judged, read_judged, spoilt_copies
 from ..data.labels import Marked, Pair
 from ..data.ordering import stable_order
 from ..data.pairs import Dropped
 from ..data.public import PublicData
+from ..data.written import read_rows
 from ..text.tokens import SentenceTokenizer
 from .config import TrainConfig
 
@@ -56,6 +58,15 @@ class Rows:
         if not self.config.data.written:
             return GuardCorpus([], [])
         return build_guard_corpus(self.config.guard.data, self.config.data, self.corpus, self.config.seed)
+
+    @cached_property
+    def head(self) -> GuardCorpus:
+        """What the guard's head trains on alone: a sample of the guard's rows, and the mined ones."""
+        config, rng = self.config.guard, random.Random(self.config.seed)
+        train = rng.sample(self.guard.train, min(config.replay or len(self.guard.train), len(self.guard.train)))
+        mined = (row for path in config.mined for row in read_rows(Path(path)))
+        train += [*from_written(mined, self.corpus.held_out, self.config.seed)] * config.mined_repeats
+        return replace(self.guard, train=train)
 
     @cached_property
     def unpaired(self) -> GuardCorpus:

@@ -77,7 +77,7 @@ class Run:
     @cached_property
     def guard_stage(self) -> DetectorStage:
         """The guard's head on features that are computed once."""
-        corpus, trains = self.rows.guard, self.config.guard.epochs or self.config.guard.steps
+        corpus, trains = self.rows.head, self.config.guard.epochs or self.config.guard.steps
         forms = (form for row in (corpus.train if trains else ()) for form in row.forms)
         encode = cached(self.pipe.backend.features, (self.read(form.text).tokens for form in forms))
         return DetectorStage("guard", self.pipe.guard.eval(), corpus, self.pipe.sentence_tokenizer, self.read, encode)
@@ -185,7 +185,7 @@ class Run:
 
     def _detect(self, stage: DetectorStage, config: DetectorConfig, **depends_on: Any) -> None:
         if config.epochs or config.steps:
-            self._train(stage, data=_digest(self.rows.guard.train), **depends_on)
+            self._train(stage, data=_digest(stage.detection.rows), **depends_on)
         if config.max_false_alarms:
             stage.calibrate(config.max_false_alarms)
 

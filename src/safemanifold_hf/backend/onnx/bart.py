@@ -22,6 +22,8 @@ class WeightsFile:
     def __init__(self, path: Path) -> None:
         self._file = safe_open(path, "numpy", backend="pread")
         self.names = {name.removeprefix("model."): name for name in self._file.keys()}  # noqa: SIM118
+        for name in [name for name in self.names if name.endswith("embed_tokens.weight")]:  # a file has one tied copy
+            self.names.setdefault("shared.weight", self.names[name])
 
     def __call__(self, name: str) -> np.ndarray:
         return self._file.get_tensor(self.names[name]).astype(np.float32, copy=False)

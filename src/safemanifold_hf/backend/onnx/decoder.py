@@ -68,15 +68,18 @@ class Decoder:
 
 
 class DecoderPasses:
-    """The passes over one batch of `features` (B, L, F). `memory` and `cache` are (2 × layers, B, heads, ·, width)."""
+    """The passes over one batch of `features` (B, L, F).
+
+    `memory` and `cache` have each layer's keys and values (B, heads, ·, width) apart, so that no copy is ever large.
+    """
 
     def __init__(self, decoder: Decoder, features: np.ndarray, mask: np.ndarray) -> None:
         self.decoder, self.mask, self.split = decoder, mask, (-1, decoder.stack.heads, decoder.head_width)
         read, (rows, places) = decoder.read(features=features[mask]), mask.nonzero()
-        self.memory = np.zeros((len(read), len(mask), self.split[1], mask.shape[1], self.split[2]), np.float32)
+        self.memory = [np.zeros((len(mask), self.split[1], mask.shape[1], self.split[2]), np.float32) for _ in read]
         for own, tokens in zip(self.memory, read, strict=True):
             own[rows, :, places] = tokens.reshape(self.split)
-        self.cache = np.zeros_like(self.memory[..., :1, :])
+        self.cache = [np.zeros_like(own[..., :1, :]) for own in self.memory]
         self.rows = list(range(len(mask)))  # those that the arrays still hold
 
     def __call__(self, stretches: Sequence[Stretch]) -> np.ndarray:
@@ -91,7 +94,7 @@ class DecoderPasses:
         width = max(slots.max() + 1, 2)  # a product with one row adds in another order
         grid, starts = np.zeros((len(self.rows), width), np.int64), np.zeros(len(self.rows), np.int64)
         grid[rows, slots], starts[rows] = np.arange(len(rows)), places - slots
-        unwritten = np.arange(self.cache.shape[3]) >= starts[:, None, None, None]
+        unwritten = np.arange(self.cache[0].shape[2]) >= starts[:, None, None, None]
         later = np.broadcast_to(~np.tri(width, dtype=bool), (len(grid), 1, width, width))
         hidden, *new = self.decoder.step(
             words=self.decoder.stack.embeddings[ids],
@@ -111,10 +114,12 @@ class DecoderPasses:
         """Copying the keys is slow, so finished rows stay until they are half of all."""
         if 2 * len(rows) <= len(self.rows):
             kept = [self.rows.index(row) for row in rows]
-            self.cache, self.memory = self.cache.take(kept, 1), self.memory.take(kept, 1)
+            for i in range(len(self.cache)):
+                self.cache[i], self.memory[i] = self.cache[i][kept], self.memory[i][kept]
             self.mask, self.rows = self.mask[kept], rows
-        if length > (held := self.cache.shape[3]):
-            self.cache = np.pad(self.cache, [(0, 0), (0, 0), (0, 0), (0, length + 6 - held), (0, 0)])
+        if length > (held := self.cache[0].shape[2]):
+            for i, own in enumerate(self.cache):
+                self.cache[i] = np.pad(own, [(0, 0), (0, 0), (0, length + 6 - held), (0, 0)])
 
 
 class OutputLayer:
