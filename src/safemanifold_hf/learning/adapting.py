@@ -23,7 +23,7 @@ MAX_NEW_LANDMARKS = 512
 
 @dataclass(frozen=True)
 class Settings:
-    """They were chosen on `benchmarks/standards/tuning`. A step takes `lessons` sentences and `anchors` others."""
+    """A step takes `lessons` sentences and `anchors` others. Tune these on `benchmarks/standards/tuning`."""
 
     steps: int = 150
     lessons: int = 16
