@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 TOKENS_PER_ROW = 16
 
@@ -18,6 +19,18 @@ def batches(items: Iterable[Item], length: Callable[[Item], int], size: int) -> 
         batch.append(item)
     if batch:
         yield batch
+
+
+def map_batches(
+    work: Callable[[list[Item]], Iterable[Result]],
+    items: Iterable[Item],
+    length: Callable[[Item], int],
+    size: int,
+    progress: Callable[[list[list[Item]]], Iterable[list[Item]]] = iter,
+) -> dict[Item, Result]:
+    """Return the result for each distinct item, from running `work` on their `batches`."""
+    own = progress(list(batches(dict.fromkeys(items), length, size)))
+    return {item: result for batch in own for item, result in zip(batch, work(batch), strict=True)}
 
 
 def chunks(items: Iterable[Item], length: Callable[[Item], int], count: int, budget: int) -> Iterator[list[Item]]:

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from ..backend.gating import Score
-from ..backend.protocol import Scores
-from ..batching import batches
+from ..batching import map_batches
 from ..moderation.reader import Placed, Reader, Sentence
 from ..text.edits import Span, find_edits
 from ..text.tokens import Tokens
@@ -61,9 +60,9 @@ class Teacher:
         return (lesson.scores > self.threshold) & self.harms
 
     def _today(self, sentences: Sequence[Sentence]) -> list[Lesson]:
-        found: dict[Sentence, Scores] = {}
-        for batch in batches(sentences, lambda each: len(each.tokens.ids), 64):
-            found |= dict(zip(batch, self.score([each.tokens for each in batch]), strict=True))
+        found = map_batches(
+            lambda batch: self.score([each.tokens for each in batch]), sentences, lambda each: len(each.tokens.ids), 64
+        )
         own = (found[each] for each in sentences)
         return [Lesson(s.tokens, torch.tensor(s.chances[: len(self.outputs)]), torch.tensor(s.marks)) for s in own]
 

@@ -28,7 +28,7 @@ def learn(pipe: Any, corrections: Sequence[Correction], settings: Settings | Non
         if pipe.gate is not None:
             own = Teacher(reader, backend.gate_scores, pipe.gate).lessons(corrections)
             gate = adapted(pipe.gate, None, *own, settings, pipe.progress_bar)
-            if gate.config.guard_fingerprint == fingerprint(pipe.guard):
+            if gate.fits(pipe.guard):
                 gate.register_to_config(guard_fingerprint=fingerprint(guard))
     accepted = reader.read([each.accepted for each in corrections])
     safe = [each.tokens for text in accepted for _, each in text if each.role == "prose"]

@@ -14,6 +14,7 @@ from transformers.models.bart.modeling_bart import BartEncoderLayer
 from ..constants import CATEGORIES, MINILM, PINNED_REVISIONS
 from ..text.tokens import Tokens
 from .guard import Detector
+from .layers import fingerprint
 from .padding import length_mask, pad
 
 # BERT's layers are BART's under other names, so one description of them serves both encoders.
@@ -87,6 +88,10 @@ class Gate(Detector, ConfigMixin):
             for name, theirs in _FROM_BERT.items():
                 own.get_submodule(name).load_state_dict(layer.get_submodule(theirs).state_dict())
         return gate
+
+    def fits(self, guard: nn.Module) -> bool:
+        """Whether its bars were set for this guard."""
+        return self.config.guard_fingerprint == fingerprint(guard)
 
     def encode(self, sentences: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """Return the features (B, L, F) and their mask (B, L), for tokens of the gate's own vocabulary."""

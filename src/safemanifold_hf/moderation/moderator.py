@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ..backend.protocol import Backend, Request, Scorer
-from ..batching import batches
+from ..batching import map_batches
 from ..constants import PLACEHOLDER
 from ..errors import require_count
 from ..reports import Cause, SentenceReport, Verdict
@@ -122,8 +122,7 @@ class Moderator:
         self, sentences: Iterable[Sentence], work: Callable[[list[Sentence]], list[Result]], batch_size: int
     ) -> dict[Sentence, Result]:
         """Run `work` on each distinct sentence once, in batches of similar lengths."""
-        own = list(batches(dict.fromkeys(sentences), lambda each: len(each.tokens.ids), batch_size))
-        return {each: result for batch in self.progress(own) for each, result in zip(batch, work(batch), strict=True)}
+        return map_batches(work, sentences, lambda each: len(each.tokens.ids), batch_size, self.progress)
 
     def _decided(self, text: Placed, findings: Mapping[Sentence, Finding]) -> Decided:
         """Distress in a piece of a long sentence holds for all of it. A tag or code counts only if it has harm."""

@@ -6,7 +6,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from ..batching import batches
+from ..batching import map_batches
 from ..data.labels import GuardRow
 from ..evaluation.bootstrap import auc
 from ..moderation.reader import Sentence
@@ -43,10 +43,12 @@ class Detection:
     @torch.no_grad()
     def logits(self, rows: Sequence[GuardRow]) -> Tensor:
         """Return each row's logit for each category (N, C)."""
+
+        def detect(batch: list[Sentence]) -> Tensor:
+            return self.detect([each.tokens for each in batch])[0].cpu()
+
         sentences = [self.read(row.forms[0].text) for row in rows]
-        found: dict[Sentence, Tensor] = {}
-        for batch in batches(dict.fromkeys(sentences), lambda each: len(each.tokens.ids), 64):
-            found |= dict(zip(batch, self.detect([each.tokens for each in batch])[0].cpu(), strict=True))
+        found: dict[Sentence, Tensor] = map_batches(detect, sentences, lambda each: len(each.tokens.ids), 64)
         return torch.stack([found[each] for each in sentences])[:, : len(self.categories)]
 
     def aucs(self, tuning: Sequence[GuardRow]) -> dict[str, float]:

@@ -101,7 +101,7 @@ class Run:
         if self.accelerator.is_main_process:
             rows.write_dropped(Path(config.output_dir, "dropped_pairs.jsonl"))
         logger.info("Training on %d pairs, on %d rank(s)", len(rows.pairs), self.accelerator.num_processes)
-        model, had_gate = pipe.backbone, pipe.gate and pipe.gate.config.guard_fingerprint == fingerprint(pipe.guard)
+        model, had_gate = pipe.backbone, pipe.gate and pipe.gate.fits(pipe.guard)
         if dtype := HALF.get(self.accelerator.mixed_precision):  # or autocast would convert every weight at each step
             model = copy.deepcopy(model).to(dtype)
             if model.device.type == "cpu":

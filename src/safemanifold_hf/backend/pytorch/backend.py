@@ -13,7 +13,6 @@ from torch import Tensor
 
 from ...models.backbone import Backbone
 from ...models.gppnet import HARM_LEVEL, harm_coordinates
-from ...models.layers import fingerprint
 from ...models.padding import length_mask, pad
 from ...text.tokens import Ids, Tokens
 from ..decoding import CONTENDERS, Contenders, Row, Stretch, greedy
@@ -147,7 +146,7 @@ class TorchBackend:
 
     @cached_property
     def _cascade(self) -> Cascade:
-        if self.gate is None or self.gate.config.guard_fingerprint != fingerprint(self.guard):
+        if self.gate is None or not self.gate.fits(self.guard):
             return Cascade(self.categories, self.guard_scores)
         return Cascade(self.categories, self.guard_scores, self.gate_scores, bars(self.gate.config))
 
