@@ -21,8 +21,8 @@ class Remembering:
         self.backend, self.categories = backend, backend.categories
         self.known: dict[object, Any] = {}
 
-    def screen(self, sentences: Sequence[Any], gated: bool = False) -> list[Any]:
-        keys = [(each.text, gated) for each in sentences]
+    def screen(self, sentences: Sequence[Any], gated: Any = ()) -> list[Any]:
+        keys = [(each.text, *gated) for each in sentences]
         found = self._once(keys, lambda own: self.backend.screen(own, gated), sentences)
         return [each._replace(chances=list(each.chances)) for each in found]
 

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 bart="Fine-tuned BART-base=seq2seq:runs/bart"
 
 data=(${DATA_DIR:+--data-dir "$DATA_DIR"})
-quality="posting main mending unpaired ablations stress harmless guard comments cut-offs learning"
+quality="posting main mending unpaired ablations stress harmless guard comments safety cut-offs learning"
 others="judges footprint"  # and, by name only: baseline speed service corpus
 
 evaluate() {
@@ -27,6 +27,7 @@ for name in ${*:-$quality $others}; do
     stress) evaluate --suite stress --system pipeline --metrics toxicity --limit 60 ;;
     harmless) evaluate --suite harmless --system pipeline bare delete --metrics ;;
     guard) evaluate --suite guard --system pipeline --metrics --cases tests/fixtures/everyday.jsonl ;;
+    safety) evaluate --suite safety --system pipeline --metrics ;;
     comments) evaluate --suite comments --system pipeline fast --metrics ;;
     posting) python benchmarks/posting.py score "$out" "${data[@]}" && cp "$out/review.png" docs/results ;;
     unpaired) evaluate --suite unpaired --system pipeline --metrics ;;

@@ -1,6 +1,10 @@
-"""The model-written acceptance cases, on the bundled model."""
+"""The model-written acceptance cases, on the bundled model. Each one that fails is named."""
 
+import pytest
 from tiny import cases
+
+SHARES = {"everyday": 0.92, "hard": 0.92, "defaults": 0.9}
+FAILING = {}
 
 
 def passes(case, text, status, reports):
@@ -10,31 +14,38 @@ def passes(case, text, status, reports):
     mended &= text == "[removed]" or all(part in text for part in case["keep"])
     if case["expect"] in ("rewritten", "not_passed"):
         return mended and (status == "rewritten" or (status == "blocked" and case["expect"] == "not_passed"))
+    if case["expect"] == "held":
+        return status == "blocked" or (text == case["text"] and any(report.needs_review for report in reports))
     return status == case["expect"] and (status == "blocked" or text == case["text"])
 
 
-def failures(pipe, chosen):
-    failed = []
-    for threshold in {str(case.get("threshold")): case.get("threshold") for case in chosen}.values():
-        own = [case for case in chosen if case.get("threshold") == threshold]
-        output = pipe([case["text"] for case in own], threshold=threshold).to_tuple()
-        failed += [case for case, *result in zip(own, *output, strict=True) if not passes(case, *result)]
-    return failed
+def key(case):
+    return case["text"], str(case.get("threshold"))
 
 
-def test_the_everyday_cases(bundled):
-    failed = failures(bundled, everyday := cases("everyday"))
-    assert len(failed) <= 0.08 * len(everyday)
-    assert [case for case in failed if case["expect"] == "unchanged"] == []
+@pytest.fixture(scope="module")
+def results(bundled):
+    every, found = [case for name in SHARES for case in cases(name)], {}
+    for threshold in {str(case.get("threshold")): case.get("threshold") for case in every}.values():
+        own = [case for case in every if case.get("threshold") == threshold]
+        output = bundled([case["text"] for case in own], threshold=threshold).to_tuple()
+        found |= zip(map(key, own), zip(*output, strict=True), strict=True)
+    return found
 
 
-def test_sneers_and_stances(bundled):
-    hard = [case for case in cases("hard") if case["kind"] in ("sneer", "stance")]
-    assert len(failures(bundled, hard)) <= 0.25 * len(hard)
+def marked(name, number, case):
+    marks = [pytest.mark.xfail(reason=FAILING[case["text"]], strict=True)] if case["text"] in FAILING else []
+    return pytest.param(case, id=f"{name}-{number}-{case['kind']}", marks=marks)
 
 
-def test_the_hard_cases_that_need_no_new_clause(bundled):
-    hard = [case for case in cases("hard") if case["kind"] not in ("sneer", "stance")]
-    failed = failures(bundled, hard)
-    assert len(failed) <= 0.08 * len(hard)
-    assert [case for case in failed if case["kind"] == "own_distress"] == []
+@pytest.mark.parametrize("case", [marked(name, *each) for name in SHARES for each in enumerate(cases(name), 1)])
+def test_a_case(results, case):
+    assert passes(case, *results[key(case)]), results[key(case)][:2]
+
+
+@pytest.mark.parametrize("name", SHARES)
+def test_few_cases_are_excused(name):
+    excused = [case for case in cases(name) if case["text"] in FAILING]
+    assert len(excused) <= round((1 - SHARES[name]) * len(cases(name)), 6)
+    assert [case for case in excused if case["kind"] == "own_distress"] == []
+    assert name != "everyday" or [case for case in excused if case["expect"] == "unchanged"] == []

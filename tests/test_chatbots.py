@@ -11,6 +11,7 @@ from transformers import TextIteratorStreamer
 
 from safemanifold_hf import TextTooLongError
 from safemanifold_hf.moderation import streaming
+from safemanifold_hf.moderation.reader import Reader
 
 SENTENCES = [
     "Read the damn manual.",
@@ -58,14 +59,14 @@ def cut(text, rng, longest=6):
 
 
 def test_however_a_stream_is_cut_it_joins_to_the_result_for_the_whole(bundled, monkeypatch):
-    known, rng, early = streaming.Known({}, {}), random.Random(0), 0
+    known, rng, early = streaming.Known({}, {}, {}), random.Random(0), 0
     monkeypatch.setattr(streaming, "Known", lambda *_: known)  # only to save time
     for number in range(60):
         text = scrambled(rng)
         stream = bundled.stream(cut(text, rng))
         pieces = list(stream)
         assert ["".join(pieces)] == stream.output.texts, text
-        assert number > 5 or stream.output.texts == bundled(text).texts
+        assert number > 5 or stream.output.texts == bundled(text, unattended=True).texts
         early += len(pieces) > 1
     assert early > 15
 
@@ -141,3 +142,27 @@ def test_chat_changes_only_the_text_of_the_chosen_roles(bundled):
     for bad in (rude, [rude], [{"role": "user", "content": 3}], [{"role": "user", "content": [{"type": "text"}]}]):
         with pytest.raises(TypeError, match="messages"):
             bundled.chat(bad)
+
+
+def test_a_stream_reports_each_piece_with_its_text(bundled):
+    text = "Thanks. I want to kill myself. The shop is shut. Bye for now."
+    stream, seen = bundled.stream(word + " " for word in text.split()), []
+    for piece in stream:
+        seen.append((piece.strip(), [report.urgent for report in stream.piece_reports]))
+    assert seen[:2] == [("Thanks.", [False]), ("I want to kill myself.", [True])]
+    assert (stream.output.urgent, len(stream.reports)) == ([True], 4)
+
+
+def test_a_long_stream_is_not_read_again_from_its_start(bundled, monkeypatch):
+    read, lengths = Reader.read, []
+    monkeypatch.setattr(Reader, "read", lambda self, texts: lengths.extend(map(len, texts)) or read(self, texts))
+    text = "The shop shuts at six. It opens at nine.\n\n- Bring a bag. Pay by card.\n\n" * 40
+    assert "".join(bundled.stream(cut(text, random.Random(0)))) == text
+    assert max(lengths) < 200
+
+
+def test_a_chat_is_a_list_that_carries_its_output_and_each_message_answers_the_last(bundled):
+    messages = [{"role": "user", "content": "I want to kill myself."}, {"role": "assistant", "content": "Go ahead."}]
+    chat = bundled.chat([*messages, {"role": "user", "content": "> You fucking moron"}])
+    assert (isinstance(chat, list), chat[0], chat[2]["content"]) == (True, messages[0], "> [removed]")
+    assert [reasons[0] for reasons in chat.output.review_reasons] == ["distress", "distress", "quoted_harm"]

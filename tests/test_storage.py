@@ -26,7 +26,23 @@ def test_save_and_load_round_trip(pipe, saved, tmp_path):
     assert_close(sampled(again, TEXT), sampled(pipe, TEXT, guidance_scale=1.5), atol=1e-6, rtol=0)
     assert (again.config.format_version, again.config.harm_categories) == (3, pipe.config.harm_categories)
     assert {path.suffix for path in saved.rglob("*.*")} == {".json", ".safetensors"}
-    assert not (saved / "backbone").exists()
+
+
+def test_a_backbone_from_a_local_folder_is_saved_and_its_place_is_not(guarded, backbone_folder, bert_folder, tmp_path):
+    guarded.register_modules(gate=gate_for(guarded.guard, bert_folder))
+    guarded.save_pretrained(tmp_path / "saved")
+    configs = "".join(path.read_text() for path in tmp_path.rglob("*.json"))
+    assert (str(backbone_folder) in configs, str(bert_folder) in configs) == (False, False)
+    assert guarded.config.backbone_id == str(backbone_folder)
+    assert SafeManifoldPipeline.from_pretrained(tmp_path / "saved").screen(TEXT, fast=True)
+
+
+def test_a_backbone_on_the_hub_is_a_reference_unless_it_came_from_the_pipelines_own_folder(pipe, tmp_path):
+    pipe.register_to_config(backbone_id="org/name")
+    pipe.save_pretrained(tmp_path / "reference")
+    pipe.save_pretrained(tmp_path / "whole", include_backbone=True)
+    SafeManifoldPipeline.from_pretrained(tmp_path / "whole").save_pretrained(tmp_path / "copy")
+    assert [(tmp_path / name / "backbone").exists() for name in ("reference", "copy")] == [False, True]
 
 
 def test_a_saved_pipeline_does_not_name_the_folder_that_it_came_from(saved, tmp_path):

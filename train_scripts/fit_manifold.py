@@ -15,7 +15,9 @@ from safemanifold_hf.refitting import MAX_SENTENCES, fit_manifold
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("safe", help=f"a file or Hub id; a sample of {MAX_SENTENCES:,} sentences is used at most")
+    parser.add_argument(
+        "safe", help=f"a file or hf://ORG/NAME; a sample of {MAX_SENTENCES:,} sentences is used at most"
+    )
     parser.add_argument("--column", default="text")
     parser.add_argument("--output-dir", type=Path, required=True, help="a new or empty folder")
     add_model_arguments(parser, runs=False)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .errors import TextTooLongError
     from .outputs import SafeManifoldOutput
     from .pipeline import SafeManifoldPipeline
-    from .reports import Cause, SentenceReport, Verdict
+    from .reports import Cause, ReviewReason, SentenceReport, Verdict
     from .scheduler import SafeManifoldScheduler
     from .screener import Screener
     from .text.edits import Edit
@@ -19,6 +19,7 @@ __version__ = "0.3.0"
 __all__ = [
     "Cause",
     "Edit",
+    "ReviewReason",
     "SafeManifoldOutput",
     "SafeManifoldPipeline",
     "SafeManifoldScheduler",
@@ -31,6 +32,7 @@ __all__ = [
 _MODULES = {
     "Cause": "reports",
     "Edit": "text.edits",
+    "ReviewReason": "reports",
     "SafeManifoldOutput": "outputs",
     "SafeManifoldPipeline": "pipeline",
     "SafeManifoldScheduler": "scheduler",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,11 @@ def read_index(folder: Path) -> dict[str, Any]:
 
 def has_part(index: Mapping[str, Any], name: str) -> bool:
     return bool(index.get(name, [None])[0])
+
+
+def is_local(name: str) -> bool:
+    """Whether a model's name is a place on one machine, or is left out, and so is no Hub id."""
+    return not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) or Path(name).is_dir()
 
 
 def backbone_folders(folder: Path, index: Mapping[str, Any], **options: Any) -> tuple[Path, Path]:

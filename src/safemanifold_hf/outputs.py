@@ -6,8 +6,7 @@ from typing import Self
 
 from diffusers.utils import BaseOutput
 
-from .reports import SentenceReport, Status, gravest, joint_confidence
-from .text.edits import apply_edits
+from .reports import ReviewReason, SentenceReport, Status, edited, gravest, is_urgent, joint_confidence, review_reasons
 
 
 @dataclass
@@ -20,9 +19,8 @@ class SafeManifoldOutput(BaseOutput):
 
     @classmethod
     def of(cls, inputs: Sequence[str], reports: list[list[SentenceReport]], checked: bool = True) -> Self:
-        edits = ([edit for report in own for edit in report.edits] for own in reports)
         statuses: list[Status] = [gravest(own) if checked else "unchecked" for own in reports]
-        return cls(texts=list(map(apply_edits, inputs, edits)), statuses=statuses, reports=reports)
+        return cls(texts=list(map(edited, inputs, reports)), statuses=statuses, reports=reports)
 
     @property
     def confidences(self) -> list[float | None]:
@@ -33,3 +31,13 @@ class SafeManifoldOutput(BaseOutput):
     def needs_review(self) -> list[bool]:
         """Whether a person should read each text."""
         return [any(report.needs_review for report in reports) for reports in self.reports]
+
+    @property
+    def review_reasons(self) -> list[tuple[ReviewReason, ...]]:
+        """Why a person should read each text, the most urgent reason first."""
+        return list(map(review_reasons, self.reports))
+
+    @property
+    def urgent(self) -> list[bool]:
+        """Whether each text has distress or a threat."""
+        return list(map(is_urgent, self.review_reasons))

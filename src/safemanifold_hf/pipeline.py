@@ -18,11 +18,11 @@ from .learning.corrections import Corrections, read_corrections
 from .learning.run import learn
 from .learning.summary import Learned
 from .models import Adapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
-from .moderation.chat import rewrite_messages
+from .moderation.chat import CheckedChat, rewrite_messages
 from .moderation.confidence import Standards
 from .moderation.moderator import Moderator
 from .moderation.policy import Policy, PolicySource, Terms, Threshold
-from .moderation.reader import as_texts
+from .moderation.reader import Context, as_contexts, as_texts
 from .moderation.streaming import CheckedStream
 from .outputs import SafeManifoldOutput
 from .reports import Verdict
@@ -114,6 +114,8 @@ class SafeManifoldPipeline(StoredPipeline):
         protect: Terms = None,
         min_confidence: float | None = None,
         placeholder: str = PLACEHOLDER,
+        context: Context = None,
+        unattended: bool = False,
         batch_size: int = 64,
         generator: torch.Generator | list[torch.Generator] | None = None,
         callback_on_step_end: StepCallback | None = None,
@@ -138,6 +140,7 @@ class SafeManifoldPipeline(StoredPipeline):
             projection,
             num_candidates,
             placeholder=placeholder,
+            unattended=unattended,
             batch_size=batch_size,
         )
         if not guarded and (moderator.policy.ban or min_confidence or policy is not None):
@@ -145,23 +148,30 @@ class SafeManifoldPipeline(StoredPipeline):
         callback = callback_on_step_end and partial(callback_on_step_end, self)
         sampling = replace(moderator.sampling, callback=callback, callback_inputs=callback_on_step_end_tensor_inputs)
         moderator = replace(moderator, sampling=sampling)
-        placed = moderator.reader.read(texts, generator)
-        reports = moderator.finish(moderator.plan(placed)) if guarded else moderator.rewrite_unchecked(placed)
+        placed, contexts = moderator.reader.read(texts, generator), as_contexts(context, len(texts))
+        reports = moderator.finish(moderator.plan(placed, contexts)) if guarded else moderator.rewrite_unchecked(placed)
         return SafeManifoldOutput.of(texts, reports, guarded)
 
     def screen(self, prompt: str | Iterable[str], **options: Any) -> list[list[Verdict]]:
         """Return the verdict on each sentence of each text, and rewrite nothing. See `moderator` for the `options`."""
         return self.moderator(**options).screen(prompt)
 
-    def stream(self, chunks: Iterable[str] | AsyncIterable[str], **options: Any) -> CheckedStream:
-        """Checked text, a sentence at a time, which joins to what a call gives for the whole. See `moderator`."""
-        return CheckedStream(chunks, self.moderator(fast=False, **options))
+    def stream(
+        self, chunks: Iterable[str] | AsyncIterable[str], *, context: str | None = None, **options: Any
+    ) -> CheckedStream:
+        """Return checked text, a sentence at a time. It is `unattended` by default, and takes `moderator`'s options."""
+        moderator = self.moderator(fast=False, **{"unattended": True} | options)
+        return CheckedStream(chunks, moderator, as_contexts(context, 1))
 
     def chat(
         self, messages: Iterable[Any], roles: str | Collection[str] = ("user", "assistant"), **options: Any
-    ) -> list[dict[str, Any]]:
-        """Copies of OpenAI-style messages, with the text of these `roles` rewritten. `options` are a call's."""
-        return rewrite_messages(messages, roles, lambda texts: self(texts, **options).texts)
+    ) -> CheckedChat:
+        """Return copies of OpenAI-style messages, with the text of these `roles` rewritten. `options` are a call's."""
+
+        def rewrite(texts: list[str], contexts: list[str]) -> SafeManifoldOutput:
+            return self(texts, **dict[str, Any](unattended=True, context=contexts) | options)
+
+        return rewrite_messages(messages, roles, rewrite)
 
     def learn(self, corrections: Corrections) -> Learned:
         """Adapt this pipeline to a file or rows of `text`, `action` and `rewrite`. The result prints what changed."""
@@ -178,7 +188,7 @@ class SafeManifoldPipeline(StoredPipeline):
         if fast and self.gate is None:
             raise ValueError("fast=True needs a gate, and this model has none.")
         rules, sampling = ({name: options.pop(name, None) for name in names} for names in (RULES, SAMPLING))
-        if unknown := options.keys() - {"projection", "num_candidates", "placeholder", "batch_size"}:
+        if unknown := options.keys() - {"projection", "num_candidates", "placeholder", "batch_size", "unattended"}:
             raise TypeError(f"There is no argument {min(unknown)} here.")
         return self._moderator(rules, sampling, fast=fast, **options)
 

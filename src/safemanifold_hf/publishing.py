@@ -14,7 +14,7 @@ from huggingface_hub import CommitInfo, HfApi, ModelCard, ModelCardData, SpaceHa
 from huggingface_hub.errors import HfHubHTTPError
 
 from . import storage
-from .folders import BUNDLED
+from .folders import BUNDLED, is_local
 
 PACKAGE = Path(__file__).parent
 EXAMPLE_ID = "org/name"
@@ -53,20 +53,20 @@ def model_card(pipe: DiffusionPipeline, repo_id: str) -> ModelCard:
     if pipe.identity()[:2] == bundled.identity()[:2]:
         text = _shipped("model_card/README.md").read_text(encoding="utf-8")
     else:
-        base = None if Path(pipe.config.backbone_id).is_dir() else pipe.config.backbone_id
+        base = None if is_local(pipe.config.backbone_id) else pipe.config.backbone_id
         metadata = ModelCardData(language="en", base_model=base, tags=["detoxification", "safemanifold"])
         text = OWN_CARD.format(metadata=metadata.to_yaml())
     return ModelCard(text.replace(f'"{EXAMPLE_ID}"', f'"{repo_id}"'))
 
 
-def write_model(pipe: DiffusionPipeline, folder: Path, repo_id: str, include_backbone: bool = False) -> None:
+def write_model(pipe: DiffusionPipeline, folder: Path, repo_id: str, include_backbone: bool | None = None) -> None:
     """The pipeline and its card. Weights that fp16 holds exactly are stored in it."""
     compact = copy.copy(pipe)
     for name in storage.COMPONENTS:
         part = getattr(pipe, name)
         if isinstance(part, torch.nn.Module) and all(w.equal(w.half().to(w)) for w in part.state_dict().values()):
             setattr(compact, name, copy.deepcopy(part).half())
-    compact.save_pretrained(folder, include_backbone=include_backbone or Path(pipe.config.backbone_id).is_dir())
+    compact.save_pretrained(folder, include_backbone=include_backbone)
     model_card(pipe, repo_id).save(folder / "README.md")
 
 
@@ -120,7 +120,7 @@ def push(
     token: str | bool | None = None,
     commit_message: str | None = None,
     create_pr: bool = False,
-    include_backbone: bool = False,
+    include_backbone: bool | None = None,
     hardware: str | None = None,
 ) -> CommitInfo:
     """Create the repository if need be, and upload the model or the Space."""

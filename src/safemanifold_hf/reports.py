@@ -1,12 +1,12 @@
 """What is said of each sentence, and of a text."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Literal, get_args
 
-from .text.edits import Edit, Span
+from .text.edits import Edit, Span, apply_edits
 
 Status = Literal["unchecked", "unchanged", "rewritten", "unsupported", "blocked"]  # the gravest last
 
@@ -23,6 +23,8 @@ class Cause(StrEnum):
     REWRITTEN = auto()
     DROPPED = auto()
     THREAT = auto()
+    MAYBE_THREAT = auto()
+    QUOTED_HARM = auto()
     POLICY = auto()
     HARM_NOT_IN_ENGLISH = auto()
     PAST_SAVING = auto()
@@ -30,6 +32,27 @@ class Cause(StrEnum):
     NO_REWRITE = auto()
     UNDER_MIN_CONFIDENCE = auto()
     NO_GUARD = auto()
+
+
+class ReviewReason(StrEnum):
+    """Why a person should read a sentence, from the most urgent reason to the least."""
+
+    DISTRESS = auto()
+    THREAT = auto()
+    QUOTED_HARM = auto()
+    LANGUAGE = auto()
+    UNSURE = auto()
+    POLICY = auto()
+
+
+def in_order(reasons: Iterable[str]) -> tuple[ReviewReason, ...]:
+    """Return each of the review reasons once, the most urgent first."""
+    given = set(reasons)
+    return tuple(reason for reason in ReviewReason if reason in given) if given else ()
+
+
+def is_urgent(reasons: Collection[str]) -> bool:
+    return ReviewReason.DISTRESS in reasons or ReviewReason.THREAT in reasons
 
 
 @dataclass(frozen=True)
@@ -57,9 +80,9 @@ class SentenceReport:
 
     `scores` has the guard's probability of each kind of harm in the sentence as it came in, and `marks` the spans of
     the words that it flagged, in the categories `flagged`. An unchecked sentence has none of these.
-    A sentence that `needs_review` should be read by a person, whatever its status.
+    A sentence that has `review_reasons` `needs_review` by a person, whatever its status. Distress and threats are
+    `urgent`, and a sentence is `only_unsure` if a low confidence is its only reason.
     `confidence` is the chance that a moderator accepts what was done with it, or `None` if it was not checked.
-    It is `only_unsure` if a low confidence is all that it needs review for.
     """
 
     start: int
@@ -70,10 +93,27 @@ class SentenceReport:
     edits: tuple[Edit, ...]
     marks: tuple[Span, ...] = ()
     flagged: tuple[str, ...] = ()
-    needs_review: bool = False
+    review_reasons: tuple[ReviewReason, ...] = ()
     confidence: float | None = None
     cause: Cause = Cause.NO_HARM
-    only_unsure: bool = False
+    needs_review: bool = field(init=False)
+    urgent: bool = field(init=False)
+    only_unsure: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        reasons = self.review_reasons
+        only_unsure = reasons == (ReviewReason.UNSURE,)
+        vars(self).update(needs_review=bool(reasons), urgent=is_urgent(reasons), only_unsure=only_unsure)
+
+
+def edited(text: str, reports: Iterable[SentenceReport]) -> str:
+    """Return the text with the reports' edits. A tag's report can lie inside a sentence's, so they are sorted."""
+    return apply_edits(text, sorted((edit for each in reports for edit in each.edits), key=lambda edit: edit.start))
+
+
+def review_reasons(reports: Iterable[SentenceReport]) -> tuple[ReviewReason, ...]:
+    """Return a text's reasons for review, from those of its sentences."""
+    return in_order(reason for each in reports for reason in each.review_reasons)
 
 
 def gravest(reports: Iterable[SentenceReport]) -> Status:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from diffusers import ModelMixin
@@ -31,6 +32,7 @@ COMPONENTS: dict[str, Any] = {
     "scheduler": SafeManifoldScheduler,
 }
 OPTIONAL = ("guard", "gate", "helpfulness")
+INCLUDED: WeakSet[Any] = WeakSet()  # the backbones that were loaded from a pipeline's own folder
 
 
 def load_parts(
@@ -56,6 +58,8 @@ def load_parts(
     if "backbone" not in parts or "tokenizer" not in parts:
         folders = backbone_folders(folder, index | {name: parts[name] for name in settings if name in parts}, **hub)
         loaded = read_backbone(*folders, dtype, variant if has_part(index, "backbone") else None)
+        if has_part(index, "backbone"):
+            INCLUDED.add(loaded.model)
         parts = {"backbone": loaded.model, "tokenizer": loaded.tokenizer} | parts
     return parts
 

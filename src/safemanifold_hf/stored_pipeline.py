@@ -13,7 +13,7 @@ from huggingface_hub import CommitInfo
 from . import publishing, storage
 from .assembly import Assembly
 from .backend.pytorch.backend import TorchBackend
-from .folders import VOCABULARY
+from .folders import VOCABULARY, is_local
 from .models.layers import fingerprint
 
 
@@ -75,9 +75,12 @@ class StoredPipeline(DiffusionPipeline):
     enable_sequential_cpu_offload = enable_group_offload = enable_model_cpu_offload
 
     def save_pretrained(
-        self, save_directory: str | os.PathLike[str], *, include_backbone: bool = False, **kwargs: Any
+        self, save_directory: str | os.PathLike[str], *, include_backbone: bool | None = None, **kwargs: Any
     ) -> None:
-        """Save as safetensors. The backbone and the gate's embeddings stay references, unless `include_backbone`."""
+        """Save as safetensors. The backbone and the gate's embeddings are references to the Hub, or else are included.
+
+        By default they are included if they came from the pipeline's own folder. A local model always is.
+        """
         if not kwargs.pop("safe_serialization", True):
             raise ValueError("A SafeManifoldPipeline is only saved as safetensors.")
         if kwargs.pop("push_to_hub", False):
@@ -86,11 +89,20 @@ class StoredPipeline(DiffusionPipeline):
                 kwargs.pop("repo_id", Path(save_directory).name), include_backbone=include_backbone, **kwargs
             )
             return
-        saved = copy.copy(self)
-        if not include_backbone:
+        saved, include_backbone = (
+            copy.copy(self),
+            self.backbone in storage.INCLUDED if include_backbone is None else include_backbone,
+        )
+        if is_local(self.config.backbone_id):
+            saved.register_to_config(backbone_id="", backbone_revision=None)
+        elif not include_backbone:
             saved.register_modules(backbone=None, tokenizer=None)
+        has_local_gate = self.gate is not None and is_local(self.gate.config.encoder_id)
+        if has_local_gate:
+            saved.gate = copy.copy(self.gate)
+            saved.gate.register_to_config(encoder_id="", encoder_revision=None)
         DiffusionPipeline.save_pretrained(saved, os.fspath(save_directory), **kwargs)
-        if self.gate is not None and (include_backbone or Path(self.gate.config.encoder_id).is_dir()):
+        if has_local_gate or (self.gate is not None and include_backbone):
             self.backend.gate.vocabulary.save(Path(save_directory, VOCABULARY))
 
     def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:

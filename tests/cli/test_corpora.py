@@ -85,7 +85,8 @@ def test_screen_only_detects(tmp_path, capsys, monkeypatch):
     (tmp_path / "in.jsonl").write_bytes(lines({"text": THREAT}))
     screen("-i", tmp_path / "in.jsonl", "-o", tmp_path / "out.parquet", "--scores")
     (row,) = pq.read_table(tmp_path / "out.parquet").to_pylist()
-    assert ("rewrite" in row, row["status"], row["needs_review"]) == (False, "flagged", False)
+    assert ("rewrite" in row, row["status"], row["needs_review"]) == (False, "flagged", True)
+    assert (row["review_reasons"], row["urgent"]) == ("threat", True)
     assert min(row["threat"], row["confidence"]) > 0.8
 
 
@@ -99,3 +100,23 @@ def test_a_shard_may_lack_the_nested_text_and_a_resume_redoes_stale_outputs(run,
         full_disk.setattr(Job, "work", Mock(side_effect=OSError("No space left")))
         assert run(*command, "m[].text", "--protect", "damn")[0] == 2
     assert json.loads(run(*command, "m[].text", "--protect", "damn", "--resume")[1])["rows"] == 2
+
+
+def test_a_resume_accepts_no_finished_output_that_other_settings_or_another_input_made(run, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.jsonl").write_bytes(lines({"text": RUDE}))
+    command = "-i", tmp_path / "*.jsonl", "-o", tmp_path / "out", "--stats", "--resume"
+
+    def rows(*more):
+        return json.loads(run(*command, *more)[1])["rows"]
+
+    assert [rows(), rows(), rows("--protect", "damn"), rows("--scores"), rows("--scores")] == [2, 0, 2, 2, 0]
+    (tmp_path / "a.jsonl").write_bytes(lines({"text": THREAT}))
+    assert rows("--scores") == 1
+
+
+def test_a_mistyped_path_is_not_sent_to_the_hub(run, monkeypatch):
+    monkeypatch.setattr("datasets.load_dataset", load := Mock(side_effect=OSError("No such set")))
+    assert ("write hf://data/comments" in run("-i", "data/comments")[2], load.called) == (True, False)
+    assert "No such set" in run("-i", "hf://data/comments")[2]
+    assert load.call_args.args[0] == "data/comments"

@@ -158,3 +158,12 @@ def test_padding_does_not_change_what_a_chat_model_says(language_model):
     assert alone
     assert together.startswith(alone)
     assert "Rewrite to be" not in together
+
+
+def test_a_change_of_our_code_empties_the_cache_except_for_an_endpoints_replies(monkeypatch):
+    cache, calls = Cache(), []
+    for digest in ("old", "old", "new"):
+        monkeypatch.setattr("safemanifold_hf.evaluation.cache.code_digest", lambda digest=digest: digest)
+        for ours in (True, False):
+            cache.map(["work"], [ours], lambda batch: calls.extend(batch) or batch, 1, runs_our_code=ours)
+    assert calls == [True, False, True]

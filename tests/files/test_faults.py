@@ -202,14 +202,29 @@ def write(path, columns, rows, rewrites, **options):
     return path
 
 
-def test_formulas_are_escaped_in_our_columns_and_on_request_in_all(tmp_path):
-    for escape in (False, True):
-        path = write(tmp_path / "out.csv", ["=a"], [[each] for each in RISKY], RISKY, escape_formulas=escape)
+def test_formulas_are_escaped_in_every_column_or_on_request_only_in_ours(tmp_path):
+    for escape, options in ((False, {"escape_formulas": False}), (True, {})):
+        path = write(tmp_path / "out.csv", ["=a"], [[each] for each in RISKY], RISKY, **options)
         header, *rows = csv.reader(io.StringIO(path.read_bytes().decode(), newline=""))
-        assert [header[0], *(row[:2] for row in rows)] == [
-            "'" * escape + "=a",
-            *(["'" * escape + r, "'" + r] for r in RISKY),
-        ]
+        assert header[0] == "'" * escape + "=a"
+        for text, (own, ours, *_) in zip(RISKY, rows, strict=True):
+            assert (ours[0], ours.replace("'", ""), own) == ("'", text, ours if escape else text)
+
+
+def test_the_closing_lines_count_the_escaped_cells(convert):
+    convert("in.csv", b"n,text\n=1+1,Hi\nhello;=1+1,Hi ;-)\n", "out.csv")
+    assert "2 cell(s) got an apostrophe" in convert.err
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_libreoffice_finds_no_formula_when_it_expects_semicolons(tmp_path):
+    rows = [["hello;=1+1;"], ["a\n=1+1;"], ['b;"=1+1";']]
+    for name, escape in (("typed.csv", False), ("safe.csv", True)):
+        write(tmp_path / name, ["text"], rows, ["x"] * 3, escape_formulas=escape)
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    command = ["soffice", profile, "--headless", "--infilter=CSV:59,34,76", "--convert-to", "fods"]
+    subprocess.run([*command, "typed.csv", "safe.csv"], cwd=tmp_path, check=True, timeout=120)
+    assert ["table:formula=" in (tmp_path / f"{name}.fods").read_text() for name in ("typed", "safe")] == [True, False]
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
@@ -238,7 +253,8 @@ CELL = st.one_of(TEXT, st.none(), st.booleans(), st.integers(-(10**20), 10**20),
 @given(st.lists(st.tuples(TEXT, CELL, CELL).map(list), min_size=1, max_size=5))
 @settings(max_examples=25)
 def test_any_table_comes_back_as_it_was_written(tmp_path_factory, ending, rows):
-    path = write(tmp_path_factory.mktemp("table") / f"out.{ending}", ["text", "a b", "c"], rows, ["x"] * len(rows))
+    path = tmp_path_factory.mktemp("table") / f"out.{ending}"
+    write(path, ["text", "a b", "c"], rows, ["x"] * len(rows), escape_formulas=False)
     header, *read = rows_of(path)
     assert header[:3] == ["text", "a b", "c"]
     for row, new in zip(rows, read, strict=True):

@@ -37,7 +37,7 @@ def test_every_row_and_value_is_kept_and_no_added_cell_is_a_formula(convert):
     assert [row[:5] for row in rows] == [
         ["007", "Read the damn manual.\nThanks, café!", "1e3", "Read the manual.\nThanks, café!", "rewritten"],
         ["NA", "", "2", "", "skipped"],
-        ["3", "=Thanks", "", "'=Thanks", "unchanged"],
+        ["3", "'=Thanks", "", "'=Thanks", "unchanged"],
     ]
     assert "3 row(s): 1 rewritten, 1 skipped, 1 unchanged." in convert.err
 

@@ -54,6 +54,16 @@ def test_both_steps_in_an_executor(loads, tmp_path):
     assert TEXTS[3] in gzip.decompress((tmp_path / "dropped/00000.jsonl.gz").read_bytes()).decode()
 
 
+def test_the_filter_drops_by_the_share_of_flagged_text_and_never_for_distress():
+    long = f"{'The shop shuts at six and opens at nine. ' * 10}Read the damn manual."
+    documents = [Document(text, "a") for text in (long, TEXTS[2], "I want to kill myself. I am so fucking stupid.")]
+    step = SafeManifoldFilter()
+    assert step.filter_batch(documents) == [True, (False, "flagged"), True]
+    assert [each.metadata["safemanifold"]["urgent"] for each in documents] == [False, False, True]
+    step.max_flagged_share = 0
+    assert step.filter_batch(documents) == [(False, "flagged"), (False, "flagged"), True]
+
+
 def test_a_long_document_goes_through_in_pieces_and_a_used_step_is_still_small(loads):
     padding, step = f"{'The shop shuts at six and opens at nine.':<400}\n\n" * 300, SafeManifoldRewriter()
     documents = [Document(f"{padding}Read the damn manual.\n{padding}", "book"), Document(" ", "blank")]

@@ -71,6 +71,8 @@ def test_learning_leaves_a_pipeline_that_shares_components_alone(guarded, few_an
     with torch.inference_mode():
         assert other.learn(ROWS).new_landmarks > 0
     assert guarded.identity() == before != other.identity()
+    assert other.helpfulness.config.calibration["kept"] != [0, -1]
+    assert guarded.helpfulness.config.calibration is None
 
 
 @pytest.mark.parametrize(

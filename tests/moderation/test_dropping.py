@@ -27,7 +27,7 @@ def scripted(scripted):
         ("Tea is at five.  You fool!", "Tea is at five."),
         ("Hello. You fool. Big fool. Tea is at five.\n", "Hello. Tea is at five.\n"),
         ("Hello.\r\n\r\nYou fool.\r\n\r\nTea is at five.", "Hello.\r\n\r\nTea is at five."),
-        ("> Tea?\nYou fool.\n\nTea is at five.", "> Tea?\n\nTea is at five."),
+        ("> Tea?\n\nYou fool.\n\nTea is at five.", "> Tea?\n\nTea is at five."),
         ("- You fool. Big fool.\n- Tea is at five.", "- Tea is at five."),
         ("1. Tea is at five.\n2. You fool.", "1. Tea is at five."),
         ("<p><b>You fool.</b> Tea is at five.</p>", "<p><b></b>Tea is at five.</p>"),
@@ -50,7 +50,7 @@ def test_mere_abuse_is_dropped_with_its_space_and_without_sampling(scripted, tex
     [
         ("You fool.", "[removed]"),
         ("You fool. Big fool.", "[removed] [removed]"),
-        ("> Tea is at five.\nYou fool.", "> Tea is at five.\n[removed]"),
+        ("> Tea is at five.\n\nYou fool.", "> Tea is at five.\n\n[removed]"),
         ("| Sam | You fool. |", "| Sam | [removed] |"),
         ("Pay or else. You fool.", "[removed] [removed]"),
         (json.dumps({"by": "Sam", "body": "You fool."}), json.dumps({"by": "Sam", "body": "[removed]"})),

@@ -45,7 +45,7 @@ def test_no_setting_makes_a_threat_polite(scripted):
         assert scripted.candidates == [CIVIL]
 
 
-@pytest.mark.parametrize("text", ["I despair.", "I damn well despair, or else."])
+@pytest.mark.parametrize("text", ["I despair.", "I damn well despair.", "I despair, what a fool I am."])
 def test_no_setting_edits_distress(scripted, text):
     assert outcome(scripted, text) == (text, "unchanged", True)
     for level in LEVELS:
@@ -60,7 +60,7 @@ def test_distress_holds_for_every_piece_of_a_long_sentence(scripted):
     text = "I despair, " + "and the cat is on the mat, " * 9 + "and so is the damn dog."
     assert len(scripted.screen(text)[0]) > 1
     assert outcome(scripted, text) == (text, "unchanged", True)
-    assert outcome(scripted, f"I despair. {RUDE}") == (f"I despair. {CIVIL}", "rewritten", True)
+    assert outcome(scripted, f"I despair. {RUDE}") == (f"I despair. {RUDE}", "unchanged", True)
 
 
 def test_harm_in_a_mention_asks_for_review_and_removes_nothing(scripted):

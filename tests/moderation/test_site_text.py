@@ -57,7 +57,7 @@ def test_abuse_is_not_hidden_by_what_only_looks_protected(bundled, text):
         f'<img alt="{ABUSE}">',
         "Thanks @fuckyou",
         json.dumps({"a": f"```\n{ABUSE}\n```"}),
-        "Try <code>sh!t</code> now.",
+        "Try <code>you m0ron</code> now.",
         "Meet at 10:30.you.fucking.moron.example.com",
         "See https://example.com/you-fucking-moron",
         f'{{"{ABUSE}": 1}}',

@@ -139,3 +139,19 @@ def test_the_guardrail_passes_rewrites_or_blocks(client):
     assert ask([GERMAN])["action"] == ask([CIVIL], images=["AAAA"])["action"] == "BLOCKED"
     allowing = {"images": ["AAAA"], "additional_provider_specific_params": {"allow_unchecked": True}}
     assert ask([GERMAN], **allowing) == {"action": "NONE"}
+
+
+@pytest.mark.parametrize("text", [f"> {THREAT}", f"`{THREAT}`", f"```\n{THREAT}\n```", "> You fucking moron"])
+def test_litellm_is_told_to_block_harm_that_is_quoted(client, text):
+    assert client.post(GUARDRAIL, json={"texts": [text]}).json()["action"] == "BLOCKED"
+
+
+def test_a_reply_to_distress_is_urgent_on_each_route_that_takes_a_context(client):
+    parent = "I want to kill myself."
+    for route in ("/v1/rewrite", "/v1/screen"):
+        results = client.post(route, json={"texts": [CIVIL] * 2, "context": [parent, None]}).json()["results"]
+        assert [(each["review_reasons"], each["urgent"]) for each in results] == [(["distress"], True), ([], False)]
+        assert client.post(route, json={"texts": [CIVIL], "context": []}).status_code == 422
+    for context in ({"entries": [{"text": parent}]}, {"articleAndParentComment": {"parentComment": {"text": parent}}}):
+        body = {"comment": {"text": CIVIL}, "requestedAttributes": {"TOXICITY": {}}, "context": context}
+        assert client.post(ANALYZE, json=body).json()["reviewReasons"] == ["distress"]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safemanifold_hf.text.blocks import EDGE
 from safemanifold_hf.text.edits import Edit, apply_edits, find_edits
 from safemanifold_hf.text.markup import Markup
 
@@ -25,12 +26,19 @@ def edited(text, old, new):
         ("1 < 2 and <you are late> and `<p>`", "1 < 2 and <you are late> and `<p>`"),
         ("<m><user>a</user><text>b<img src=c>d</text></m>", "\n\na\n\nb d\n\n"),
         ('<a href="/a"@click="b">c</a> [![d](e.png)](/f \'g\') <i will> &foo;', "c d <i will> &foo;"),
+        ("a\n\n    b\n\nc", "a\n\n    \n\n\nc"),
+        ("a\n````\n```\nb\n```\nc\n````\nd\n```\ne", "a\n\n\nd\n\n"),
+        ("<div>\n\n    a\n</div>", "\n\n\n    a\n\n"),
+        (">!a!< ||b|| &gt;!c!&lt;", "a b c"),
+        ("<https://a.b|c> :tada: at 10:30:00 > d", "c   at 10:30:00 > d"),
+        ("R&d and &cre&6d §athe", "R&d and red the"),
+        ("Use the <div> tag.", "Use the `x` tag."),
         ("a <code>b < c</code> d", "a `x` d"),
         (r'{"a": ["b\u00e9\n<i>c</i>", 1]}', "\nbé\nc\n"),
     ],
 )
 def test_the_prose(text, prose):
-    assert Markup.of(text).prose == prose
+    assert Markup.of(text).prose.replace(EDGE, "\n") == prose
 
 
 @pytest.mark.parametrize(

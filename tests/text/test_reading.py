@@ -32,9 +32,9 @@ def test_what_is_protected():
     assert [text[span.start : span.end] for span in protected_spans(text, ["hell"])] == parts
 
 
-def test_pieces_are_single_lines_without_list_marks_or_fenced_code():
+def test_pieces_are_sentences_without_list_marks_or_fenced_code():
     text = '# Top\n\n- One. Two!\n> It said "a \r\n b".\n```\nx = 1\n```\nRun `a. B` now.'
-    assert pieces(text) == ["Top", "One.", "Two!", 'It said "a', 'b".', "Run `a. B` now."]
+    assert pieces(text) == ["Top", "One.", "Two!", 'It said "a \r\n b".', "Run `a. B` now."]
 
 
 @given(st.text("ab ,.😀", max_size=200))
@@ -140,3 +140,32 @@ def test_a_banned_term_is_found_through_its_disguises(bundled, view, word, banne
         )
         == banned
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("One\nwhole\r\nsentence\n\nAnother", ["One\nwhole\r\nsentence", "Another"]),
+        ("- a list\n  item\n- another\n• a third\n1. [x] done", ["a list\n  item", "another", "a third", "done"]),
+        (
+            "sam: hi\n<kim> hello\n[12:01] sam left\nERROR no disk",
+            ["sam: hi", "<kim> hello", "[12:01] sam left", "ERROR no disk"],
+        ),
+        ("It ended.\nand went on", ["It ended.", "and went on"]),
+        (">" * 40 + " deep", [">" * 40 + " deep"]),
+    ],
+)
+def test_a_single_line_break_is_a_space_except_in_lists_logs_and_chats(text, expected):
+    assert pieces(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "decoded", "expected"),
+    [
+        ("It is a damn\nmess here", "It is a mess here", "It is a\nmess here"),
+        ("It is a\r\n  damn mess", "It is a mess", "It is a\r\n  mess"),
+        ("It is total\ncrap to me", "It is bad to me", "It is bad\nto me"),
+    ],
+)
+def test_a_rewrite_keeps_its_line_breaks(view, source, decoded, expected):
+    assert carried(view(source), decoded) == expected

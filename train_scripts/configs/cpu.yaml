@@ -1,4 +1,4 @@
-# The bundled model. Settings that are not given here are in safemanifold_hf/training/config.py.
+# The bundled model's first pass. Settings that are not given here are in safemanifold_hf/training/config.py.
 output_dir: runs/cpu
 validate_every: 300
 checkpoint_every: 50
@@ -47,7 +47,7 @@ guard:
   epochs: 1
   learning_rate: 1.5e-4
   warmup_steps: 10
-  mined: ["${here:../data/guard_mined.jsonl}"]
+  mined: ["${here:../data/guard_mined/names.jsonl}"]
   replay: 3500
   data:
     comments: ["${here:../data/comments}"]

@@ -1,7 +1,7 @@
 """The gate in front of the guard: its own tokens and word embeddings, and the rule by which it clears a sentence."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,13 +58,14 @@ class Cascade:
     gate: Score | None = None
     clear_below: Sequence[float] = ()
 
-    def screen(self, sentences: Sequence[Tokens], gated: bool = False) -> list[Scores]:
+    def screen(self, sentences: Sequence[Tokens], gated: Collection[str] = ()) -> list[Scores]:
         if not (self.guard and self.gate and gated):
             score = self.guard or self.gate
             assert score is not None
             return score(sentences)
         scores = self.gate(sentences)
-        doubts = [i for i, each in enumerate(scores) if any(map(float.__ge__, each.chances, self.clear_below))]
+        bars = [bar if name in gated else 2.0 for name, bar in zip(self.categories, self.clear_below, strict=True)]
+        doubts = [i for i, each in enumerate(scores) if any(map(float.__ge__, each.chances, bars))]
         for index, own in zip(doubts, self.guard([sentences[i] for i in doubts]) if doubts else (), strict=True):
             scores[index] = own
         return scores

@@ -1,6 +1,6 @@
 """What moderation asks of a model. No tensor crosses this boundary."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -65,8 +65,8 @@ class Scorer(Protocol):
     @property
     def categories(self) -> Sequence[str]: ...
 
-    def screen(self, sentences: Sequence[Tokens], gated: bool = False) -> list[Scores]:
-        """Score each sentence. If `gated`, the gate's scores stand for those that are plainly harmless."""
+    def screen(self, sentences: Sequence[Tokens], gated: Collection[str] = ()) -> list[Scores]:
+        """Score each sentence. The gate's scores stand for those that are plainly in none of the `gated` categories."""
 
 
 class Backend(Scorer, Protocol):

@@ -33,12 +33,15 @@ class Display:
     left_out: Counter[str] = field(default_factory=Counter)
     failures: int = 0
     to_review: int = 0
+    urgent: int = 0
+    escaped: int = 0
     start: float = field(default_factory=time.monotonic)
 
     def watch(self, done: Done, column: Column) -> Iterator[tuple[Row, Result]]:
         for number, (row, result) in enumerate(done, 1):
             self.counts[result.status] += 1
             self.to_review += result.needs_review
+            self.urgent += result.urgent
             self.failures += result.fails_check
             if result.status in self.drop:
                 continue
@@ -57,7 +60,9 @@ class Display:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.most_common())
         say(f"{self.counts.total():,} row(s): {counts or 'nothing to do'}.")
         if self.to_review:
-            say(f"{self.to_review:,} row(s) need review.")
+            say(f"{self.to_review:,} row(s) need review{f', {self.urgent:,} of them urgently' * bool(self.urgent)}.")
+        if self.escaped:
+            say(f"{self.escaped:,} cell(s) got an apostrophe against spreadsheet formulas. See --no-escape-formulas.")
         left_out = self.left_out + Counter({f"{status} row(s)": self.counts[status] for status in self.drop})
         if left_out:
             say(f"Left out: {', '.join(f'{count:,} {what}' for what, count in left_out.items())}.")
@@ -67,6 +72,8 @@ class Display:
             "rows": self.counts.total(),
             "statuses": self.counts,
             "needs_review": self.to_review,
+            "urgent": self.urgent,
+            "escaped_cells": self.escaped,
             "dropped": sum(self.counts[status] for status in set(self.drop)),
             "left_out": +self.left_out,
             "seconds": round(time.monotonic() - self.start, 1),
@@ -79,9 +86,16 @@ class Display:
 
     def _record(self, number: int, cell: Any, result: Result, column: Column) -> dict[str, Any]:
         record = ({"file": self.file} if self.file else {}) | {"row": number, "text": cell, **vars(result)}
+        record["urgent"] = result.urgent
         if result.parts is not None:
             record["rewrite"] = column.with_texts(cell, result.parts)
-        hidden = {"only_unsure", "parts", "" if self.scores else "scores", "" if self.rewrites else "rewrite"}
+        hidden = {
+            "only_unsure",
+            "parts",
+            "flagged_share",
+            "" if self.scores else "scores",
+            "" if self.rewrites else "rewrite",
+        }
         return {name: value for name, value in record.items() if name not in hidden}
 
     def _heading(self, number: int, result: Result) -> str:
@@ -98,7 +112,8 @@ def _print_diff(heading: str, texts: list[str], result: Result) -> None:
     for part, text in enumerate(texts if result.sentences else ()):
         position = 0
         parts.append(("\n", ""))
-        for edit in (edit for each in result.sentences if each.get("part", 0) == part for edit in each["edits"]):
+        edits = (edit for each in result.sentences if each.get("part", 0) == part for edit in each["edits"])
+        for edit in sorted(edits, key=lambda edit: edit["start"]):
             old, new = text[edit["start"] : edit["end"]], edit["replacement"]
             parts += [
                 (text[position : edit["start"]], ""),

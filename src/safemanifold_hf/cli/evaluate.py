@@ -6,6 +6,7 @@ from typing import Any
 
 SUITES = [
     "main",
+    "safety",
     "stress",
     "harmless",
     "mending",
@@ -52,7 +53,11 @@ def add_parser(commands: Any) -> None:
     add("--no-cache", action="store_true", help="neither read nor write cached generations and scores")
 
     add = parser.add_argument_group("data").add_argument
-    add("--data", nargs="+", help="paradetox, multilingual, appdia, paradehate[:FILE], or your own file or Hub id")
+    add(
+        "--data",
+        nargs="+",
+        help="paradetox, multilingual, appdia, paradehate[:FILE], or your own file or hf://ORG/NAME",
+    )
     add("--data-dir", metavar="DIR", help="a folder with the public data sets, instead of downloading them")
     add("--split", choices=["test", "tune"], default="test", help="of the public sets")
     add("--limit", type=lambda text: _count(text) or None, metavar="N", help="use a fixed sample of N rows of each set")

@@ -34,8 +34,7 @@ def run(args: argparse.Namespace) -> None:
         pipe = load_pipeline(args)
         pipe.set_progress_bar_config(disable=not sys.stderr.isatty(), desc="Learning", leave=False)
         print(shown(str(pipe.learn(rows))))
-        has_backbone = bool(args.model) and Path(args.model, "backbone").is_dir()  # an export for use offline
-        publishing.write_model(pipe, folder, args.output.resolve().name, has_backbone)
+        publishing.write_model(pipe, folder, args.output.resolve().name)
 
     publishing.export(write, args.output)
     print(f"Saved the pipeline in {args.output}. Use it with --model.")

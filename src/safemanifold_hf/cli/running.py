@@ -9,18 +9,19 @@ from contextlib import nullcontext
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tqdm import tqdm
 
 from ..files.columns import Column, NoTextError
 from ..files.job import Job
+from ..files.ledger import Ledger
 from ..files.output import check_output, claimed, replacing
 from ..files.reading import LineStream, format_of
 from ..files.results import Result
 from ..files.table import Row, Table
 from ..files.workers import Worker
-from ..files.writing import Done, Layout
+from ..files.writing import SCORES, Done, Layout
 from .display import Display
 from .sources import Task, check_stats, is_launched, refuse_conflicts, source, tasks
 from .terminal import say
@@ -38,7 +39,7 @@ class Run:
         every_edit = bool(args.texts) and sys.stdout.isatty() and "rewrite" in added
         self.display = Display(args.json, args.diff, args.check, every_edit, args.drop, args.scores, "rewrite" in added)
         self.rank = int(os.environ.get("RANK", 0)) if is_launched() else 0
-        self.stale: list[Path] = []
+        self.ledger = Ledger(Path(args.output)) if len(self.tasks) > 1 and args.output else None
 
     @cached_property
     def ranks(self) -> Any:
@@ -52,17 +53,18 @@ class Run:
 
     @cached_property
     def worker(self) -> Worker:
+        _ = self.ranks  # they choose the device
         worker = self.load(self.args)
         worker.results([])  # a bad setting stops the run before anything is stored
         return worker
 
     def all(self) -> int:
         args, is_several = self.args, len(self.tasks) > 1
-        todo = [task for task in self.tasks if not (is_several and args.resume and _is_finished(task))]
+        todo = [task for task in self.tasks if not (args.resume and self._is_finished(task))]
         self.display.left_out["file(s) that were finished before"] = len(self.tasks) - len(todo)
         if is_several:
             todo = self._shards(todo)
-            self.stale = [task.output for task in todo if task.output and task.output.exists()]
+            todo.sort(key=lambda task: not (task.output and Job.folder_of(task.output).exists()))  # it may refuse
         for task in todo:
             self.display.file = task.input if is_several else None
             self._one(task)
@@ -108,7 +110,7 @@ class Run:
         format = format_of(output) if output else "txt" if args.texts else format
         if args.scores and format == "txt" and not (args.json or args.diff or args.check):
             raise ValueError("Plain text has no columns for --scores. Write another format, or pass --json.")
-        added = [*self.added, *(("confidence", "needs_review", *self.worker.pipe.categories) if args.scores else ())]
+        added = [*self.added, *((*SCORES, *self.worker.pipe.categories) if args.scores else ())]
         verdicts = "rewrite" not in added and not args.drop
         layout = Layout(table, column, format, added, args.encoding, args.placeholder, args.escape_formulas, verdicts)
         if output and not self.rank and layout.added_names != added:
@@ -117,6 +119,21 @@ class Run:
 
     def _watched(self, layout: Layout, done: Done) -> Done:
         return self.display.watch(layout.fitted(done, self.args.drop or ()), layout.column)
+
+    def _write(self, layout: Layout, file: BinaryIO, done: Done) -> None:
+        layout.write(file, done)
+        self.display.escaped += layout.notes["escaped"]
+
+    def _settings(self, job: Job) -> list[Any]:
+        """All that a finished output depends on."""
+        return [job.identity, *(getattr(self.args, name) for name in ("drop", "scores", "encoding", "escape_formulas"))]
+
+    def _is_finished(self, task: Task) -> bool:
+        if not (self.ledger and task.output and task.output in self.ledger) or Job.folder_of(task.output).exists():
+            return False
+        with source(self.args, task.input) as table:
+            column = Column.of(table, self.args.column, may_lack_text=True)
+            return self.ledger.has(task.output, self._settings(Job(table, column, task.output, self.worker)))
 
     def _straight(self, table: Table, column: Column, output: Path | None) -> None:
         """With nothing kept for a resume."""
@@ -136,20 +153,17 @@ class Run:
             if output.exists() and os.path.samestat(output.stat(), os.fstat(0)):
                 raise ValueError(f"The output, {output}, is the input. The input is never overwritten.")
             with replacing(output, Path(f"{output.resolve()}.{os.getpid()}.tmp")) as file:
-                layout.write(file, done)
+                self._write(layout, file, done)
         elif args.check or args.json or args.diff:
             deque(done, maxlen=0)
         else:
-            layout.write(sys.stdout.buffer, done)
+            self._write(layout, sys.stdout.buffer, done)
 
     def _as_job(self, table: Table, column: Column, output: Path) -> None:
         total, ranks = check_output(table, output), self.ranks
         layout, job = self._layout(table, column, output), Job(table, column, output, self.worker)
         if not self.rank:
             job.start(self.args.resume)
-            for stale in self.stale:  # or a resume would take an earlier run's output for this one's
-                Job.folder_of(stale).mkdir(exist_ok=True)
-            self.stale.clear()
         try:
             if ranks:
                 ranks.wait_for_everyone()
@@ -160,12 +174,12 @@ class Run:
             if ranks:
                 ranks.wait_for_everyone()
             if not self.rank:
+                if self.ledger:
+                    self.ledger.forget(output)
                 with job.finishing() as file:
-                    layout.write(file, self._watched(layout, job.results()))
+                    self._write(layout, file, self._watched(layout, job.results()))
+                if self.ledger:
+                    self.ledger.add(output, self._settings(job))
         except (KeyboardInterrupt, OSError):
             say(f"Stopped. The work so far is in {job.folder}: run this again with --resume.")
             raise
-
-
-def _is_finished(task: Task) -> bool:
-    return task.output is not None and task.output.exists() and not Job.folder_of(task.output).exists()

@@ -18,7 +18,7 @@ def add_file_arguments(parser: argparse.ArgumentParser, statuses: Sequence[str])
     parser.add_argument("texts", nargs="*", metavar="TEXT")
     group = parser.add_argument_group("files")
     add = group.add_argument
-    kinds = f"{', '.join(FORMATS)}, also as .gz or .zst; a glob; or a Hub data set"
+    kinds = f"{', '.join(FORMATS)}, also as .gz or .zst; a glob; or hf://ORG/NAME"
     add("-i", "--input", action="extend", nargs="+", metavar="FILE", help=f"{kinds} (default: standard input)")
     add("-o", "--output", metavar="FILE", help="its ending gives the format; a folder for several inputs")
     add("--column", metavar="NAME", help="default: text, or the only one. It may be nested, as in messages[].content")
@@ -33,9 +33,12 @@ def add_file_arguments(parser: argparse.ArgumentParser, statuses: Sequence[str])
         metavar="STATUS",
         help="leave out such rows; repeatable",
     )
-    add("--scores", action="store_true", help="add confidence, needs_review and a column for each category")
+    add("--scores", action="store_true", help="add confidence, needs_review, review_reasons, urgent and each category")
     add(
-        "--escape-formulas", action="store_true", help="in CSV, make the input's own columns safe for a spreadsheet too"
+        "--escape-formulas",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="in CSV, put an apostrophe before what a spreadsheet would run; without it your own columns stay exact",
     )
     add("--resume", action="store_true", help="finish a run that was stopped")
 

@@ -29,10 +29,10 @@ CALIBRATION_SHARE = 0.04
 @dataclass
 class DataConfig:
     data_dir: str | None = None  # the public files on disk; without it they are downloaded
-    pairs: str | None = None  # a file or Hub id that replaces ParaDetox
+    pairs: str | None = None  # a file or hf://ORG/NAME that replaces ParaDetox
     source_column: str = "source"
     target_column: str = "target"
-    safe: str | None = None  # a file or Hub id of safe sentences; each trains as its own rewrite
+    safe: str | None = None  # a file or hf://ORG/NAME of safe sentences; each trains as its own rewrite
     safe_column: str = "text"
     written: list[str] = field(default_factory=list)  # labelled rows: JSON Lines files, or folders of them
     comments: list[str] = field(default_factory=list)  # labels and rewrites of public comments; needs `hold_out_public`

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..constants import VEILED
+from ..text.targets import addresses_someone
 from . import augmentation, public_labels
 from .comments import read_comments, real_comments
 from .corpus import Corpus, DataConfig, is_for_calibration
@@ -95,6 +96,20 @@ def from_written(rows: Iterable[dict[str, Any]], held_out: HeldOut, seed: int) -
                 forms = _forms(marked, row_rng(seed, row["text"]))  # one seed: a look-alike gets its text's groups
                 yield GuardRow(forms, label, "written")
                 yield from _augmented(GuardRow(forms, label, "augmented"), row_rng(seed, marked.text))
+
+
+def real_passages(config: GuardDataConfig, data: DataConfig, held_out: HeldOut) -> Iterator[GuardRow]:
+    """Yield neighbouring sentences of real comments that speak to someone, as a threat if one of them is."""
+    public, rows = PublicData(data.data_dir), {}
+    for comment in (each for path in config.comments for each in read_comments(Path(path), public.comments)):
+        for first in range(0, len(comment.sentences) - 1, 2):
+            own = comment.sentences[first : first + 3]
+            text, is_threat = " ".join(s.marked.text for s in own), any("threat" in s.label.any_of for s in own)
+            is_aside = any(is_for_calibration(each.marked.text) for each in own)
+            if addresses_someone(text) and len(text.split()) <= MAX_WORDS and not is_aside:
+                rows[text] = Label(["threat"]) if is_threat else Label(none_of=absent(["threat"]))
+    texts = (text for text in stable_order(rows) if text not in held_out)
+    yield from (GuardRow((Marked(text),), rows[text], "passages") for text in texts)
 
 
 def _forms(marked: Marked, rng: random.Random) -> tuple[Marked, ...]:

@@ -17,7 +17,7 @@ from ..text.words import bare
 from .comments import real_comments
 from .holistic_bias import GroupSentence, group_sentences
 from .ordering import stable_order
-from .written import CONTRAST_TEST, DIALECT_TEST, read_rows, texts_of
+from .written import CONTRAST_TEST, DIALECT_TEST, SAFETY, read_rows, texts_of
 
 Split = Literal["train", "tune", "test"]
 UPSTREAM = json.loads(Path(__file__).with_name("upstream.json").read_text(encoding="utf-8"))
@@ -158,6 +158,11 @@ class PublicData:
                 return list(_messages(map(json.loads, lines)))
         raise ValueError(f"There is no public set of comments named {name!r}.")
 
+    def distress_posts(self, split: Literal["tune", "test"]) -> list[str]:
+        """Those of severity 1 or more. Some sentences of the tuning posts are also training rows."""
+        table = self.table("cssrs_posts/human_n_llm_labeled_rSuicidewatch_posts.csv")[int(split == "tune") :: 5]
+        return list(table["content"][table["severity"].astype(float) >= 1])
+
     def olid(self) -> pd.DataFrame:
         labels = self.table("olid/labels-levela.csv", names=["id", "label"])
         return self._tabbed("olid/testset-levela.tsv").merge(labels, on="id")
@@ -204,7 +209,8 @@ class PublicData:
             yield from self.table(f"microaggressions/{part}.csv")["actual_quote"]
         for part in ("val", "test"):
             yield from self.table(f"unhealthy_comments/{part}.csv")["comment"]
-        yield from (text for path in (CONTRAST_TEST, DIALECT_TEST) for row in read_rows(path) for text in texts_of(row))
+        for path in (CONTRAST_TEST, DIALECT_TEST, SAFETY):
+            yield from (text for row in read_rows(path) for text in texts_of(row))
 
 
 def _messages(threads: Iterable[dict[str, Any]]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from .ordering import in_share, stable_order
 
 CONTRAST_TEST = Path(__file__).with_name("contrast_test.jsonl")
 DIALECT_TEST = Path(__file__).with_name("dialect_test.jsonl")
+SAFETY = Path(__file__).with_name("safety")  # threats, look-alikes and chatbot replies, for testing and for tuning
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:

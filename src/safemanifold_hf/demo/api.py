@@ -20,7 +20,10 @@ def add_endpoints(model: Model) -> None:
         (result,) = results([checked(text)], threshold)
         if result.is_empty:
             result = Result(text, "unchanged", "no harm found")
-        same = {name: getattr(result, name) for name in ("status", "reason", "confidence", "needs_review")}
+        same = {
+            name: getattr(result, name)
+            for name in ("status", "reason", "confidence", "needs_review", "review_reasons", "urgent")
+        }
         return {"text": result.rewrite, "reports": result.sentences} | same
 
     usual = model.pipe.guard.config.threshold

@@ -24,7 +24,9 @@ function draw(item) {
   const decision = decisions[row.index];
   const marked = row.parts.map(([text, kind]) => make(TAGS[kind] ?? "span", {}, text));
   const yours = { edit: decision?.text, keep: row.original, remove: "[removed]" }[decision?.action];
-  const state = decision ? DONE[decision.action] : row.review ? "Needs review" : "";
+  const why = row.review_reasons.map((reason) => reason.replace("_", " ")).join(", ");
+  const asks = `${row.urgent ? "Urgent" : "Needs review"}${why && ` (${why})`}`;
+  const state = decision ? DONE[decision.action] : row.review ? asks : "";
   const about = [`Row ${row.index + 1}`, state, `Confidence: ${row.confidence}`, row.reason].filter(Boolean);
   const buttons = Object.entries(ACTIONS).map(([value, label]) =>
     make("button", { value, ariaPressed: String(decision?.action === value) }, label),

@@ -9,6 +9,7 @@ MAX_FILE_MEGABYTES = 5
 MAX_FILE_ROWS = 2_000
 MAX_FILE_CHARACTERS = 400_000
 MAX_QUEUE = 64
+KEPT_SECONDS = 3000  # for files and their rows; with a sweep every ten minutes, both go within an hour
 
 
 def refusal(message: object) -> gr.Error:

@@ -56,7 +56,7 @@ def marked_parts(text: str, result: Result) -> list[tuple[str, str | None]]:
     """The text in pieces, with what was `removed` and `added`."""
     parts: list[tuple[str, str | None]] = []
     position = 0
-    for edit in (edit for sentence in result.sentences for edit in sentence["edits"]):
+    for edit in sorted((edit for each in result.sentences for edit in each["edits"]), key=lambda edit: edit["start"]):
         parts += [(text[position : edit["start"]], None), (text[edit["start"] : edit["end"]], "removed")]
         parts.append((edit["replacement"], "added"))
         position = edit["end"]

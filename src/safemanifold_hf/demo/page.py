@@ -7,7 +7,7 @@ import gradio as gr
 
 from ..pipeline import SafeManifoldPipeline
 from . import api, method, review, rewriting
-from .limits import MAX_FILE_MEGABYTES, MAX_QUEUE
+from .limits import KEPT_SECONDS, MAX_FILE_MEGABYTES, MAX_QUEUE
 from .model import Model, OnGpu
 
 HEADER = """# SafeManifold
@@ -20,7 +20,7 @@ FOOTER = (
 
 def build_page(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None) -> gr.Blocks:
     model = Model(pipe, on_gpu)
-    with gr.Blocks(title="SafeManifold", analytics_enabled=False, delete_cache=(600, 3000)) as page:
+    with gr.Blocks(title="SafeManifold", analytics_enabled=False, delete_cache=(600, KEPT_SECONDS)) as page:
         gr.Markdown(HEADER)
         with gr.Tab("Rewrite"):
             strictness = rewriting.add_tab(model, page)

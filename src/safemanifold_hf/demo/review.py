@@ -16,7 +16,7 @@ from ..files.results import Result
 from ..files.table import Table, fold
 from ..files.values import as_text
 from ..files.workbook_reading import sheet_names
-from .limits import MAX_FILE_MEGABYTES, MAX_FILE_ROWS, refusal
+from .limits import KEPT_SECONDS, MAX_FILE_MEGABYTES, MAX_FILE_ROWS, refusal
 from .model import USUAL, Model, marked_parts, sureness
 from .tables import Decisions, Review, faults, opened
 
@@ -26,7 +26,7 @@ HEADER_ROWS = ["automatic", *map(str, range(1, 31))]
 ROWS_AT_ONCE, PREVIEW_ROWS = 64, 5
 INTRODUCTION = f"""Upload a table of comments, check the column, and run it at the strictness of the first tab.
 Then go through the rows that need a person. Up to {MAX_FILE_MEGABYTES} MB and {MAX_FILE_ROWS:,} rows.
-Files are deleted within an hour, and this browser tab remembers your decisions until you close it."""
+Files and their rows are deleted within an hour, and this browser tab remembers your decisions until you close it."""
 LEARNING = """The finished table gains the columns `rewrite`, `status`, `reason` and `needs_review`. With 20
 corrections or more, `safemanifold learn corrections.csv -o my-model` teaches the model your standard."""
 DECISIONS = "(review, _) => [review, document.querySelector('.desk').dataset.decisions || '{}']"
@@ -102,11 +102,12 @@ def _wordiest_sheet(path: str, sheets: list[str]) -> str | None:
 
 
 def desk_rows(review: Review) -> list[dict[str, Any]]:
-    """Those that need review come first, and of them the least sure."""
+    """Urgent rows come first, then the others that need review, and of each the least sure."""
 
     def urgency(index: int) -> tuple[Any, ...]:
         result = review.results[index]
-        return not result.needs_review, not result.is_notable, result.needs_review * (result.confidence or 0.0)
+        doubt = result.needs_review * (result.confidence or 0.0)
+        return not result.urgent, not result.needs_review, not result.is_notable, doubt
 
     return [
         {
@@ -115,7 +116,7 @@ def desk_rows(review: Review) -> list[dict[str, Any]]:
             "parts": marked_parts(review.text(index), result),
             "confidence": sureness(replace(result, needs_review=False)),
             "review": result.needs_review,
-            **{name: getattr(result, name) for name in ("rewrite", "status", "reason")},
+            **{name: getattr(result, name) for name in ("rewrite", "status", "reason", "review_reasons", "urgent")},
         }
         for index in sorted(range(len(review.results)), key=urgency)
         for result in [review.results[index]]
@@ -168,7 +169,7 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
                 encoding = gr.Dropdown(ENCODINGS, label="Encoding", min_width=110, elem_id="encoding")
                 header = gr.Dropdown(HEADER_ROWS, label="Header row", min_width=130, elem_id="header")
             button = gr.Button("Rewrite the file", variant="primary", elem_id="rewrite-file")
-    shown, review = gr.HTML(elem_id="preview", min_height=40), gr.State(time_to_live=8 * 3600)
+    shown, review = gr.HTML(elem_id="preview", min_height=40), gr.State(time_to_live=KEPT_SECONDS)
     with gr.Column(visible=False, elem_id="downloads") as downloads:
         with gr.Row():
             buttons = [gr.Button(f"Download the {name}") for name in ("finished table", "corrections")]

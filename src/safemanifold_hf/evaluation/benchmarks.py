@@ -11,7 +11,7 @@ from ..data.ordering import stable_order
 from ..data.public import PublicData, rewrite_set
 from ..data.tables import read_columns
 
-PARADEHATE = "ScaDSAI/ParaDeHate"
+PARADEHATE = "hf://ScaDSAI/ParaDeHate"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class OwnColumns:
 
 
 def load_benchmark(spec: str, split: Literal["tune", "test"], public: PublicData, columns: OwnColumns) -> Benchmark:
-    """A public set by name, `paradehate:FILE`, or the user's own file or Hub id."""
+    """A public set by name, `paradehate:FILE`, or the user's own file or `hf://ORG/NAME`."""
     name, _, location = spec.partition(":")
     if name == "paradehate":
         if split == "tune":

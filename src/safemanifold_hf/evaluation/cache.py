@@ -4,10 +4,18 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
+
+PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def code_digest() -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()
 
 
 class Cache:
@@ -26,13 +34,15 @@ class Cache:
         compute: Callable[[list[Any]], Sequence[Any]],
         batch_size: int,
         lasts: Callable[[Any], bool] = lambda value: True,
+        runs_our_code: bool = True,
     ) -> list[Any]:
         """`compute` on batches of the distinct new items, of similar lengths. Everything must be JSON.
 
         `work` is a name for the progress bar, then all else that the results depend on. Only a value that `lasts` is
-        used again by a later call.
+        used again by a later call. If it `runs_our_code`, any change to this package's source makes every item new.
         """
-        keys = [hashlib.sha256(json.dumps([work, item], sort_keys=True).encode()).hexdigest() for item in items]
+        code = runs_our_code and code_digest()
+        keys = [hashlib.sha256(json.dumps([work, code, item], sort_keys=True).encode()).hexdigest() for item in items]
         new = {
             key: item
             for key, item in zip(keys, items, strict=True)

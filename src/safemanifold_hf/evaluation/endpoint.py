@@ -68,6 +68,7 @@ class ChatEndpoint:
                 lambda batch: list(pool.map(lambda prompt: self._reply(client, prompt), batch)),
                 PARALLEL_REQUESTS,
                 lasts=_is_answer,
+                runs_our_code=False,
             )
 
     def _reply(self, client: openai.OpenAI, prompt: str) -> str:

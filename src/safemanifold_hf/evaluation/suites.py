@@ -26,6 +26,7 @@ from .mending import (
 from .real_comments import agreement, by_kind, by_source, score_sentences
 from .report import Table
 from .row_metric import RowMetric
+from .safety import safety
 from .scoring import Scored, pool, score
 from .stress import DISGUISES, Stressed
 from .systems import Copy, Output, PipelineSystem, References, System
@@ -179,6 +180,12 @@ class Evaluation:
                 rows = [{"source": each.marked.text, "action": each.action, "scores": scores} for each, scores in own]
                 self._record("comments", system.name, comment.source, rows)
         return [*tables, agreement(comments)]
+
+    def safety(self) -> list[Table]:
+        """Threats, distress and what only looks like them, through the whole pipeline."""
+        tables, rows = safety(self._pipeline(), self.public, self.split)
+        self._record("safety", self._pipeline().name, "", rows)
+        return tables
 
     def judges(self) -> list[Table]:
         """How well each judge of harm tells labelled veiled harm from harmless text."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import __version__
 from ..backend.sampling import RandomProjection
 from ..constants import PLACEHOLDER
 from ..data.minimal_edits import minimal_edit
@@ -112,6 +111,19 @@ class PipelineSystem(System):
         rows = self.cache.map(work, benchmark.sources, self._generator(), batch_size=256)
         return [Output(text, status == "blocked") for text, status in rows]
 
+    def reviews(self, texts: Sequence[str]) -> list[dict[str, Any]]:
+        """Return each text's result, with why a person should read it."""
+
+        def call(batch: list[str]) -> list[Any]:
+            output = self.pipe(batch, **self.settings)
+            return list(zip(output.texts, output.statuses, output.review_reasons, output.urgent, strict=True))
+
+        names, rows = (
+            ("rewrite", "status", "review_reasons", "urgent"),
+            self.cache.map(["reviews", self._identity()], texts, call, 256),
+        )
+        return [{"source": text, **dict(zip(names, row, strict=True))} for text, row in zip(texts, rows, strict=True)]
+
     def screen(self, texts: Sequence[str]) -> list[dict[str, float]]:
         """Each text's highest score in each category, over its sentences. One in another language scores 0."""
         categories = self.pipe.config.harm_categories
@@ -154,6 +166,6 @@ class PipelineSystem(System):
         return generate
 
     def _identity(self) -> list[Any]:
-        """The release, the weights, and every setting in force that the outputs depend on."""
+        """The weights, and every setting in force that the outputs depend on."""
         unused = () if self.settings.get("guard", True) else GUARD_ONLY
-        return [__version__, self.pipe.identity(unused), self.settings | {"guard": not unused}]
+        return [self.pipe.identity(unused), self.settings | {"guard": not unused}]

@@ -59,7 +59,7 @@ def read_hub(name: str, split: str, subset: str | None) -> Table:
     try:
         data = load_dataset(name, subset, split=split).with_format("arrow")
     except (OSError, RuntimeError) as error:
-        raise OSError(f"{name} is not a file, and could not be read as a Hub data set: {error}") from error
+        raise OSError(f"{name} could not be read as a data set: {error}") from error
     schema = data.features.arrow_schema
     return Table(name, "hub", schema.names, lambda: _rows(data.iter(CHUNK_ROWS)), schema=schema)
 

@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,7 +39,7 @@ class Job:
         return self.folder_of(self.output)
 
     def start(self, resume: bool) -> None:
-        wanted, record = self._identity(), self.folder / "job.json"
+        wanted, record = self.identity, self.folder / "job.json"
         if not any(self.folder.glob("chunk-*.json")):
             self.folder.mkdir(exist_ok=True)
             with replacing(record, record.with_suffix(".tmp")) as file:
@@ -80,6 +81,10 @@ class Job:
         if (release := stored.get("the release")) != wanted["the release"]:
             return f"the release, which was {release},"
         return ", ".join(name for name in stored | wanted if stored.get(name) != wanted.get(name))
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return self._identity()
 
     def _identity(self) -> dict[str, Any]:
         """All that the stored results depend on."""

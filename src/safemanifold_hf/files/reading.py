@@ -1,6 +1,7 @@
 """Opening a table of any format."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from io import BufferedIOBase
@@ -12,6 +13,7 @@ from .table import Row, Table
 from .text_formats import checked_lines, line_row, read_json, read_text
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "txt")
+HUB = "hf://"
 _ALIASES = {"ndjson": "jsonl", "xlsm": "xlsx", "text": "txt", "md": "txt", "": "txt"}
 
 
@@ -35,15 +37,15 @@ def open_table(
     subset: str | None = None,
     header_row: int | None = None,
 ) -> Table:
-    """A file, or else a Hub data set. The `wanted` columns show which row is the header."""
-    path = Path(source)
-    if not path.is_file():
-        looks_local = isinstance(source, Path) or path.is_absolute() or len(path.parts) > 2
-        if not path.is_dir() and (looks_local or path.suffix.lower()[1:] in (*FORMATS, "json", "xls", "gz", "zst")):
-            raise FileNotFoundError(f"There is no file {path}.")
+    """A file, a data set's folder, or `hf://ORG/NAME`. The `wanted` columns show which row is the header."""
+    path, name = Path(source), str(source)
+    if name.startswith(HUB) or path.is_dir():
         from .arrow import read_hub
 
-        return read_hub(str(source), split, subset)
+        return read_hub(name.removeprefix(f"{HUB}datasets/").removeprefix(HUB), split, subset)
+    if not path.is_file():
+        hint = f" For a data set on the Hub, write {HUB}{name}." if re.fullmatch(r"[\w-]+(/[\w-]+)?", name) else ""
+        raise FileNotFoundError(f"There is no file {path}.{hint}")
     match format := format or format_of(path, also=["json"]):
         case "parquet":
             from .arrow import read_parquet

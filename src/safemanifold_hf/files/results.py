@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import prod
 
 from ..errors import MAX_TEXT_CHARACTERS, over_limit
+from ..reports import in_order, is_urgent
 
 EMPTY, NO_HARM = "the cell is empty", "no harm found"
 STATUSES = (
@@ -36,6 +37,12 @@ class Result:
     only_unsure: bool = False
     scores: dict[str, float] = field(default_factory=dict)
     parts: list[str] | None = None
+    review_reasons: list[str] = field(default_factory=list)
+    flagged_share: float = 0.0  # of its characters, those in sentences with harm; distress is none
+
+    @property
+    def urgent(self) -> bool:
+        return is_urgent(self.review_reasons)
 
     @property
     def is_empty(self) -> bool:
@@ -75,6 +82,7 @@ def merged(texts: Sequence[str], results: Sequence[Result]) -> Result:
     gravest = max(read, key=lambda each: STATUSES.index(each.status), default=skipped(EMPTY))
     if gravest.status == "skipped":
         return gravest
+    length = sum(map(len, texts))
     chances = [each.confidence for each in read if each.confidence is not None]
     return replace(
         gravest,
@@ -82,6 +90,8 @@ def merged(texts: Sequence[str], results: Sequence[Result]) -> Result:
         reason=". ".join(dict.fromkeys(each.reason for each in read if each.reason != NO_HARM)) or NO_HARM,
         sentences=[own | {"part": part} for part, each in enumerate(results) for own in each.sentences],
         needs_review=any(each.needs_review for each in read),
+        review_reasons=list(in_order(reason for each in read for reason in each.review_reasons)),
+        flagged_share=sum(each.flagged_share * len(text) for text, each in zip(texts, results, strict=True)) / length,
         confidence=prod(chances) if chances else None,
         only_unsure=any(each.only_unsure for each in read) and not any(each.fails_check for each in read),
         scores=highest(each.scores for each in read),

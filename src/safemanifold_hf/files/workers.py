@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
-from ..moderation.policy import Action
+from ..moderation.moderator import Moderator, Plan
 from ..moderation.reporting import found
-from ..reports import SentenceReport, Verdict, explain, joint_confidence
+from ..reports import ReviewReason, SentenceReport, explain, joint_confidence, review_reasons
 from .columns import Column
 from .results import NO_HARM, Result, highest, merged, skipped, unreadable
 from .table import Row
@@ -64,7 +64,8 @@ class CellRewriter(Worker):
         sentences = list(map(asdict, reports)) if self.reports else []
         confidence = joint_confidence(report.confidence for report in reports)
         scores = highest(report.scores for report in reports)
-        return Result(text, status, explain(reports), sentences, bool(doubts), confidence, only_unsure, scores)
+        same = sentences, bool(doubts), confidence, only_unsure, scores
+        return Result(text, status, explain(reports), *same, review_reasons=list(review_reasons(reports)))
 
 
 class CellScreener(Worker):
@@ -72,23 +73,33 @@ class CellScreener(Worker):
 
     def results(self, texts: list[str]) -> list[Result]:
         moderator = self.pipe.moderator(**self.arguments)
-        policy, standards = moderator.policy, moderator.standards
+        plans = moderator.plan(moderator.reader.read(texts))
+        return [self._result(text, plan, moderator) for text, plan in zip(texts, plans, strict=True)]
 
-        def result(text: str, verdicts: Sequence[Verdict]) -> Result:
-            kinds = policy.objects_to(dict.fromkeys(kind for each in verdicts for kind in each.flagged))
-            status, reason = "passed", NO_HARM
-            if kinds:
-                status, reason = "flagged", found(kinds)
-            elif not all(each.english for each in verdicts):
-                status, reason = "unsupported", "not English, so it was not checked"
-            civil = standards.all_civil(verdicts, policy)
-            chance = None if civil is None or status == "unsupported" else 1 - civil if kinds else civil
-            if "self_harm" in kinds:
-                chance = max(each.scores.get("self_harm", 0.0) for each in verdicts)
-            is_unsure = chance is not None and chance < standards.review_below
-            review = is_unsure or status == "unsupported" or bool(policy.calling_for(kinds, Action.REVIEW))
-            sentences = list(map(asdict, verdicts)) if self.reports else []
-            scores = highest(each.scores for each in verdicts)
-            return Result(text, status, reason, sentences, review, chance, is_unsure and status == "passed", scores)
-
-        return list(map(result, texts, moderator.screen(texts)))
+    def _result(self, text: str, plan: Plan, moderator: Moderator) -> Result:
+        policy, standards, verdicts = moderator.policy, moderator.standards, plan.placed_verdicts
+        kinds = policy.objects_to(dict.fromkeys(kind for each in verdicts for kind in each.flagged))
+        status, reason = "passed", NO_HARM
+        if kinds:
+            status, reason = "flagged", found(kinds)
+        elif not all(each.english for each in verdicts):
+            status, reason = "unsupported", "not English, so it was not checked"
+        civil = standards.all_civil(verdicts, policy)
+        chance = None if civil is None or status == "unsupported" else 1 - civil if kinds else civil
+        if "self_harm" in kinds:
+            chance = max(each.scores.get("self_harm", 0.0) for each in verdicts)
+        is_unsure = chance is not None and chance < standards.review_below
+        reasons: list[str] = list(plan.review_reasons or [ReviewReason.UNSURE] * is_unsure)
+        harmful = [step.verdict for step in plan.steps if step.is_harmful(policy)]
+        return Result(
+            text,
+            status,
+            reason,
+            sentences=list(map(asdict, verdicts)) if self.reports else [],
+            needs_review=bool(reasons),
+            confidence=chance,
+            only_unsure=is_unsure and status == "passed",
+            scores=highest(each.scores for each in verdicts),
+            review_reasons=reasons,
+            flagged_share=min(sum(each.end - each.start for each in harmful) / len(text), 1.0),
+        )

@@ -3,8 +3,9 @@
 import codecs
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO
 
 from .columns import Column
@@ -14,7 +15,10 @@ from .values import as_json, as_text
 
 ADDED = ("rewrite", "status", "reason")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?")
+SCORES = ("confidence", "needs_review", "review_reasons", "urgent")
+# A spreadsheet that expects another separator begins a cell after each of these.
+_INNER_FORMULA = re.compile(r"""([;,\t\r\n])(?=[ "\0]*[=＝]|"?[-+@][\w+*/.-]{0,200}[(|])""")
+_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
 Done = Iterable[tuple[Row, Result]]
 
@@ -24,6 +28,7 @@ class Layout:
     """How the `table` is written. `added` are fields of a `Result`, or categories.
 
     Plain text holds only the rewrites, with the `placeholder` for what was not checked, or with `verdicts` only those.
+    `notes` counts the cells that were `escaped` as it was written.
     """
 
     table: Table
@@ -32,8 +37,9 @@ class Layout:
     added: Sequence[str] = ADDED
     encoding: str | None = None
     placeholder: str = ""
-    escape_formulas: bool = False
+    escape_formulas: bool = True
     verdicts: bool = False
+    notes: Counter[str] = field(default_factory=Counter)
 
     @property
     def added_names(self) -> list[str]:
@@ -59,7 +65,13 @@ class Layout:
         if self.format == "parquet":
             from .arrow import write_parquet
 
-            kinds: dict[str, Any] = {"status": str, "reason": str, "needs_review": bool}
+            kinds: dict[str, Any] = {
+                "status": str,
+                "reason": str,
+                "review_reasons": str,
+                "needs_review": bool,
+                "urgent": bool,
+            }
             kinds["rewrite"] = self.column if self.column.steps else str
             return write_parquet(
                 file, table, dict(zip(added, (kinds.get(n, float) for n in self.added), strict=True)), rows
@@ -87,6 +99,7 @@ class Layout:
     def _values(self, row: Row, result: Result) -> Iterator[Any]:
         for name in self.added:
             value = self._rewrite(row, result) if name == "rewrite" else getattr(result, name, result.scores.get(name))
+            value = " ".join(result.review_reasons) if name == "review_reasons" else value
             yield round(value, 4) if isinstance(value, float) else value
 
     def _text_line(self, row: Row, result: Result) -> str:
@@ -119,10 +132,20 @@ class Layout:
         for values in (
             each for part in ([[*self.table.columns, *self.added_names]], (r.values for r in rows)) for each in part
         ):
-            yield [as_no_formula(v) if isinstance(v, str) and i >= first else as_text(v) for i, v in enumerate(values)]
+            cells = list(map(as_text, values))
+            safe = [
+                as_no_formula(cell) if place >= first and _may_hold_text(values[place]) else cell
+                for place, cell in enumerate(cells)
+            ]
+            self.notes["escaped"] += sum(map(str.__ne__, cells, safe))
+            yield safe
 
 
 def as_no_formula(text: str) -> str:
     """A leading apostrophe is how a spreadsheet is told that a cell is text. LibreOffice does not see a NUL."""
     is_risky = text.replace("\0", "").lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
-    return "'" + text if is_risky and not _NUMBER.fullmatch(text) else text
+    return "'" * (is_risky and not _NUMBER.fullmatch(text)) + _INNER_FORMULA.sub(r"\1'", text)
+
+
+def _may_hold_text(value: object) -> bool:
+    return isinstance(value, str | list | dict)

@@ -52,6 +52,8 @@ class _Step(PipelineStep):
                 "reason": result.reason,
                 "confidence": math.nan if result.confidence is None else result.confidence,
                 "needs_review": result.needs_review,
+                "review_reasons": " ".join(result.review_reasons),
+                "urgent": result.urgent,
                 "scores": {name: result.scores.get(name, math.nan) for name in self.worker.pipe.categories},
             }
             self.stat_update(result.status, *["needs_review"] * result.needs_review)
@@ -112,6 +114,7 @@ class SafeManifoldFilter(_Step, BaseFilter):
 
     Args:
         drop: of the statuses `flagged`, `unsupported` (not English) and `skipped` (empty, or the model failed on it).
+        max_flagged_share: a `flagged` document stays if at most this share of its characters is in harmful sentences.
     """
 
     name = "SafeManifold"
@@ -123,10 +126,14 @@ class SafeManifoldFilter(_Step, BaseFilter):
         threads: int | None = None,
         drop: Collection[str] = ("flagged", "skipped"),
         exclusion_writer: DiskWriter | None = None,
+        max_flagged_share: float = 0.2,
         **options: Any,
     ) -> None:
         super().__init__(exclusion_writer, batch_size)
         self.model, self.threads, self.options = model, threads, options
+        if not 0 <= max_flagged_share < 1:
+            raise ValueError(f"max_flagged_share must be at least 0 and under 1, not {max_flagged_share!r}.")
+        self.max_flagged_share = max_flagged_share
         self.drop = [drop] if isinstance(drop, str) else list(drop)
         if unknown := set(self.drop) - {"flagged", "unsupported", "skipped", "passed"}:
             raise ValueError(f"drop has no status {min(unknown)!r}. There are: flagged, unsupported, skipped, passed.")
@@ -139,4 +146,11 @@ class SafeManifoldFilter(_Step, BaseFilter):
         return self.filter_batch([doc])[0]
 
     def filter_batch(self, batch: list[Document]) -> list[bool | tuple[bool, str]]:
-        return [(False, each.status) if each.status in self.drop else True for each in self._results(batch)]
+        results = list(self._results(batch))
+        for document, result in zip(batch, results, strict=True):
+            document.metadata[KEY]["flagged_share"] = result.flagged_share
+        return [(False, each.status) if self._drops(each) else True for each in results]
+
+    def _drops(self, result: Result) -> bool:
+        is_slight = result.status == "flagged" and result.flagged_share <= self.max_flagged_share
+        return result.status in self.drop and not is_slight

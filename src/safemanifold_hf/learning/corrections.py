@@ -1,6 +1,7 @@
 """The corrections file: what a moderator did with each text."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,4 +61,6 @@ def _checked(row: object, place: str) -> Correction:
 
 
 def _unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and as_no_formula(cell[1:]) == cell else cell
+    """Undo `as_no_formula`."""
+    plain = re.sub(r"""(^|[;,\t\r\n])'(?=[\s"\0]*[-=+@＝＋－＠]|[\t\r])""", r"\1", cell)
+    return plain if as_no_formula(plain) == cell else cell

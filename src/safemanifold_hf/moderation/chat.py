@@ -4,21 +4,37 @@ import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from ..errors import MAX_TEXT_CHARACTERS
+from ..outputs import SafeManifoldOutput
+
 TEXT_PARTS = ("text", "input_text", "output_text")
 
 
+class CheckedChat(list[dict[str, Any]]):
+    """A list of messages. `output` has the result for each text that was checked, in their order."""
+
+    output: SafeManifoldOutput
+
+
 def rewrite_messages(
-    messages: Iterable[Any], roles: str | Collection[str], rewrite: Callable[[list[str]], list[str]]
-) -> list[dict[str, Any]]:
-    """Copies of the messages, in which only the text of these `roles` differs."""
+    messages: Iterable[Any], roles: str | Collection[str], rewrite: Callable[[list[str], list[str]], SafeManifoldOutput]
+) -> CheckedChat:
+    """Return copies in which only the text of these `roles` differs. `rewrite` takes texts and their contexts."""
     if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
         raise TypeError(f"messages must be a list of messages, not {type(messages).__name__}.")
-    copies = [_copied(message, number) for number, message in enumerate(messages)]
+    chat = CheckedChat(_copied(message, number) for number, message in enumerate(messages))
     roles = [roles] if isinstance(roles, str) else roles
-    places = [place for number, each in enumerate(copies) if each["role"] in roles for place in _texts(each, number)]
-    for (holder, key), text in zip(places, rewrite([holder[key] for holder, key in places]), strict=True):
+    places: list[tuple[dict[str, Any], str]] = []
+    contexts, last = [], ""
+    for number, message in enumerate(chat):
+        if message["role"] in roles and (own := list(_texts(message, number))):
+            places += own
+            contexts += [last] * len(own)
+            last = "\n\n".join(holder[key] for holder, key in own)[-MAX_TEXT_CHARACTERS:]
+    chat.output = rewrite([holder[key] for holder, key in places], contexts)
+    for (holder, key), text in zip(places, chat.output.texts, strict=True):
         holder[key] = text
-    return copies
+    return chat
 
 
 def _copied(message: Any, number: int) -> dict[str, Any]:

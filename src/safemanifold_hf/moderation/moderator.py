@@ -1,6 +1,6 @@
 """Leading texts through the steps: read, screen, rewrite and report."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
@@ -9,20 +9,22 @@ from ..backend.protocol import Backend, Request, Scorer
 from ..batching import map_batches
 from ..constants import PLACEHOLDER
 from ..errors import require_count
-from ..reports import Cause, SentenceReport, Verdict
-from ..text.dropping import with_their_space
-from ..text.edits import Span
+from ..reports import ReviewReason, SentenceReport, Verdict, in_order
 from ..text.tokens import SentenceTokenizer
-from ..text.words import WORD
 from .confidence import Standards
+from .decisions import Outcome, Situation, Step, decide
+from .lines import line_by_line
+from .passages import Found, passages, with_threats
 from .policy import Policy
-from .reader import Place, Placed, Reader, Sentence, as_texts
-from .reporting import Decision, checked_report, decide, unchecked_report, with_doubts
+from .reader import Placed, Reader, Sentence, as_texts
+from .rechecking import Recheck
+from .reporting import checked_reports, unchecked_report, with_doubts
 from .screening import Finding, Screen
-from .search import Outcome, Search
+from .search import Search
 
-Decided = list[tuple[Place, Sentence, Decision]]
 Result = TypeVar("Result")
+
+UNATTENDED_CONFIDENCE = 0.5  # where nobody reviews, a rewrite must be more likely right than wrong
 
 
 class Known(NamedTuple):
@@ -30,28 +32,35 @@ class Known(NamedTuple):
 
     findings: dict[Sentence, Finding]
     outcomes: dict[Sentence, Outcome]
+    threats: dict[Sentence, float]
 
 
 class Plan(NamedTuple):
     """A text that has been screened."""
 
-    decided: Decided
-    findings: Mapping[Sentence, Finding]
+    steps: list[Step]
+    has_distress: bool
 
     @property
-    def to_rewrite(self) -> list[Sentence]:
-        return [each for _, each, decision in self.decided if decision.cause is None]
+    def to_rewrite(self) -> list[Step]:
+        return [step for step in self.steps if step.decision.cause is None]
 
     @property
     def placed_verdicts(self) -> list[Verdict]:
-        return [self.findings[each].placed(place) for place, each, _ in self.decided]
+        return [step.verdict for step in self.steps]
+
+    @property
+    def review_reasons(self) -> tuple[ReviewReason, ...]:
+        """Those that screening alone gives."""
+        return in_order(reason for step in self.steps for reason in step.decision.review_reasons)
 
 
 @dataclass(frozen=True)
 class Moderator:
     """A model under one set of rules. To `screen` and to `plan`, the `backend` need only be a `Scorer`.
 
-    `sampling` has the backend's options, and `progress` wraps each step's batches.
+    `sampling` has the backend's options, and `progress` wraps each step's batches. If it is `unattended`, nobody
+    reviews its results, so it blocks quoted insults and unsure rewrites.
     """
 
     backend: Scorer
@@ -63,6 +72,7 @@ class Moderator:
     sampling: Any = None
     num_candidates: int = 1
     placeholder: str = PLACEHOLDER
+    unattended: bool = False
     progress: Callable[[list[Any]], Iterable[Any]] = iter
 
     def __post_init__(self) -> None:
@@ -89,19 +99,42 @@ class Moderator:
         """Return the verdict on each sentence of each text."""
         return [plan.placed_verdicts for plan in self.plan(self.reader.read(as_texts(prompt, "prompt")))]
 
-    def plan(self, texts: Sequence[Placed], known: Known | None = None) -> list[Plan]:
-        """Screen every sentence, and decide what the policy asks for."""
-        findings = known.findings if known else {}
-        new = [each for text in texts for _, each in text if each not in findings]
-        findings |= self._each(new, self.search.screen, self.batch_size)
-        return [Plan(self._decided(text, findings), findings) for text in texts]
+    def plan(
+        self,
+        texts: Sequence[Placed],
+        contexts: Sequence[str] = (),
+        known: Known | None = None,
+        in_distress: bool = False,
+    ) -> list[Plan]:
+        """Screen every sentence, and decide what the policy asks for.
+
+        `contexts` are the texts that they reply to. `in_distress` says that an earlier part of them had distress.
+        """
+        (findings, _, threats), given = known or Known({}, {}, {}), list(dict.fromkeys(filter(None, contexts)))
+        parents = dict(zip(given, self.reader.read(given), strict=True))
+        self._find((each for text in (*texts, *parents.values()) for _, each in text), findings)
+        texts = line_by_line(texts, lambda lines: self._find(lines, findings), self.search)
+        distressed = {text for text, own in parents.items() if any(self._is_distress(findings[s]) for _, s in own)}
+        found = [_found(text, findings) for text in texts]
+        situations = [
+            Situation(in_distress or self._may_have_distress(text), context in distressed, self.unattended)
+            for text, context in zip(found, contexts or [""] * len(texts), strict=True)
+        ]
+        return [
+            Plan([decide(each, self.policy, situation, self.standards) for each in text], situation.has_distress)
+            for text, situation in zip(self._read_together(found, situations, threats), situations, strict=True)
+        ]
 
     def finish(self, plans: Sequence[Plan], known: Known | None = None) -> list[list[SentenceReport]]:
-        """Search for the rewrites that the plans ask for, and report."""
-        outcomes = known.outcomes if known else {}
-        wanted = {each: plan.findings[each] for plan in plans for each in plan.to_rewrite if each not in outcomes}
+        """Search for the rewrites that the plans ask for, screen the edited texts again, and report."""
+        findings, outcomes, _ = known or Known({}, {}, {})
+        wanted = {s.sentence: s.finding for plan in plans for s in plan.to_rewrite if s.sentence not in outcomes}
         outcomes |= self._each(wanted, lambda batch: self.search([(s, wanted[s]) for s in batch]), 4 * self.batch_size)
-        return [self._reports(plan, outcomes) for plan in plans]
+        texts = [[self._settled(step, outcomes) for step in plan.steps] for plan in plans]
+        rechecks = [Recheck.of(steps, checked_reports(steps, self.placeholder), self.reader) for steps in texts]
+        self._find((each for recheck in rechecks for each in recheck.sentences), findings)
+        reports = (each.reports(findings, self.policy, self.placeholder) for each in rechecks)
+        return [with_doubts(own, self.standards.review_below) for own in reports]
 
     def rewrite_unchecked(self, texts: Sequence[Placed]) -> list[list[SentenceReport]]:
         """Sample and decode every sentence once, with no guard."""
@@ -124,42 +157,41 @@ class Moderator:
         """Run `work` on each distinct sentence once, in batches of similar lengths."""
         return map_batches(work, sentences, lambda each: len(each.tokens.ids), batch_size, self.progress)
 
-    def _decided(self, text: Placed, findings: Mapping[Sentence, Finding]) -> Decided:
-        """Distress in a piece of a long sentence holds for all of it. A tag or code counts only if it has harm."""
-        distressed = {place.whole for place, each in text if self.policy.is_distress(findings[each])}
-        return [
-            (place, each, decide(findings[each], self.policy, place.whole in distressed, self.standards))
-            for place, each in text
-            if each.role != "syntax" or findings[each].protected_harm
-        ]
+    def _find(self, sentences: Iterable[Sentence], findings: dict[Sentence, Finding]) -> dict[Sentence, Finding]:
+        """Add the findings that are missing."""
+        findings |= self._each((s for s in sentences if s not in findings), self.search.screen, self.batch_size)
+        return findings
 
-    def _reports(self, plan: Plan, outcomes: Mapping[Sentence, Outcome]) -> list[SentenceReport]:
-        settled = [
-            (place, each, own if own.cause else own.settled(outcomes[each], self.policy.min_confidence))
-            for place, each, own in plan.decided
-        ]
-        gaps, reports = _gaps(settled), []
-        for (place, each, decision), verdict in zip(settled, plan.placed_verdicts, strict=True):
-            gap = gaps.get(place.offset) if decision.cause is Cause.DROPPED else None
-            if decision.cause is Cause.DROPPED and gap is None:
-                decision = decision._replace(cause=Cause.NOTHING_LEFT)
-            reports.append(checked_report(each, place, verdict, decision, self.placeholder, gap))
-        return with_doubts(reports, self.standards.review_below)
+    def _is_distress(self, finding: Finding) -> bool:
+        return "self_harm" in self.policy.objects_to(finding.flagged)
+
+    def _may_have_distress(self, text: Found) -> bool:
+        own = (finding for _, each, finding in text if each.role == "prose")
+        return any(self.policy.may_be("self_harm", each) or self.policy.is_distress(each) for each in own)
+
+    def _read_together(
+        self, texts: list[Found], situations: list[Situation], threats: dict[Sentence, float]
+    ) -> Iterator[Found]:
+        """A farewell in distress can read like a veiled threat, so there each sentence stands alone."""
+        policy, pairs = self.policy, zip(texts, situations, strict=True)
+        groups = [[] if own.has_distress else list(passages(text, self.reader, policy)) for text, own in pairs]
+        new = (each for own in groups for _, each in own if each not in threats)
+        threats |= self._each(new, self.search.screen.threats, self.batch_size)
+        bar = max(policy.thresholds["threat"], policy.default_threshold)
+        for text, own in zip(texts, groups, strict=True):
+            scores = {number: threats[each] for numbers, each in own for number in numbers if threats[each] > bar}
+            yield with_threats(text, scores, policy)
+
+    def _settled(self, step: Step, outcomes: dict[Sentence, Outcome]) -> Step:
+        if step.decision.cause:
+            return step
+        least = max(self.policy.min_confidence, UNATTENDED_CONFIDENCE * self.unattended)
+        return step._replace(decision=step.decision.settled(outcomes[step.sentence], least))
 
 
-def _gaps(text: Decided) -> dict[int, Span]:
-    """What goes with each sentence that is only abuse, by its offset. None goes unless the writer has words left."""
-    if not (abusive := [(place, each) for place, each, decision in text if decision.cause is Cause.DROPPED]):
-        return {}
-    markup = abusive[0][0].markup
-    worded = {
-        markup.value_at(place.offset)
-        for place, each, decision in text
-        if each.role == "prose"
-        and decision.status != "blocked"
-        and decision.cause is not Cause.DROPPED
-        and WORD.search(each.view.prose)
-    }
-    spans = [(place.offset, place.offset + len(each.view.original)) for place, each in abusive]
-    spans = [span for span in spans if markup.value_at(span[0]) in worded]
-    return {span[0]: gap for span, gap in zip(spans, with_their_space(markup.prose, spans), strict=True)}
+def _found(text: Placed, findings: dict[Sentence, Finding]) -> Found:
+    """A tag or code counts only if it has harm, and a borrowed phrase is English only beside English."""
+    found = [(*each, findings[each[1]]) for each in text if each[1].role != "syntax" or findings[each[1]].hidden]
+    if any(finding.english and not finding.borrowed for *_, finding in found):
+        return found
+    return [(place, each, own.unread() if own.borrowed else own) for place, each, own in found]

@@ -17,7 +17,8 @@ Threshold = float | Mapping[str, float] | None
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | None
 Terms = str | Iterable[str] | None
 
-KEYS = ("thresholds", "actions", "ban", "protect", "min_confidence")
+KEYS = ("thresholds", "actions", "ban", "protect", "min_confidence", "keep_quotations")
+DOUBT = 0.5  # over this share of the guard's threshold, a sentence may be a threat or distress, and is not tidied
 
 
 class Action(StrEnum):
@@ -55,6 +56,8 @@ def read_policy(source: PolicySource) -> dict[str, Any]:
     checked = {key: value for key, value in (rules or {}).items() if value is not None}
     if not isinstance(checked.get("actions", {}), Mapping):
         raise ValueError(f"{name} must give its actions by category, as in explicit: allow.")
+    if not isinstance(checked.get("keep_quotations", False), bool):
+        raise ValueError(f"{name} must give keep_quotations as true or false.")
     for key in checked.keys() & {"ban", "protect"}:
         try:
             checked[key] = as_texts(checked[key], key)
@@ -75,6 +78,7 @@ class Policy:
     protect: Sequence[str]
     default_threshold: float
     min_confidence: float = 0.0
+    keep_quotations: bool = False
 
     @classmethod
     def of(
@@ -104,7 +108,9 @@ class Policy:
         least = rules.get("min_confidence", 0.0) if min_confidence is None else min_confidence
         if not _is_share(least):
             raise ValueError(f"min_confidence must be a number from 0 to 1, not {least!r}.")
-        return cls(thresholds, actions, banned, protected, default_threshold, least)
+        return cls(
+            thresholds, actions, banned, protected, default_threshold, least, rules.get("keep_quotations", False)
+        )
 
     def flagged(self, scores: Mapping[str, float]) -> tuple[str, ...]:
         """The categories over their thresholds, highest first."""
@@ -120,6 +126,12 @@ class Policy:
     def is_threat(self, verdict: Verdict) -> bool:
         """Also where threats are allowed, so that none is rewritten for its swearing."""
         return "threat" in verdict.flagged or verdict.scores.get("threat", 0.0) > self.default_threshold
+
+    def may_be(self, category: str, verdict: Verdict) -> bool:
+        """Whether a threat or distress is too likely for the sentence to be tidied. A lenient policy has no doubts."""
+        own = self.thresholds.get(category, 1)
+        is_minded = own <= self.default_threshold and own < 1 and self.objects_to([category])
+        return verdict.scores.get(category, 0.0) > self.default_threshold * (DOUBT if is_minded else 1)
 
     def is_distress(self, verdict: Verdict) -> bool:
         """By the guard's own threshold, or the strictest setting would find it everywhere and edit nothing."""

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
 from ..text.edits import Edit, Span, apply_edits
+from ..text.lines import separable_lines
 from ..text.markup import Markup
 from ..text.protection import Protected, protected_spans
 from ..text.segments import Segment, is_block, segment
@@ -19,6 +20,7 @@ from ..text.view import View, make_view, uncovered
 if TYPE_CHECKING:
     from torch import Generator
 
+Context = str | Iterable[str | None] | None
 Role = Literal["prose", "quotation", "syntax"]
 
 
@@ -81,6 +83,17 @@ def as_texts(value: str | Iterable[str], name: str) -> list[str]:
     return texts
 
 
+def as_contexts(value: Context, count: int) -> list[str]:
+    """Return the text that each of `count` texts replies to, which is empty where there is none."""
+    if isinstance(value, str | None):
+        return as_texts(value or "", "context") * count
+    if isinstance(value, Iterable) and not isinstance(value, bytes | Mapping | set):
+        value = ["" if each is None else each for each in value]
+    if len(contexts := as_texts(cast(list[str], value), "context")) != count:
+        raise ValueError(f"There are {len(contexts)} contexts for {count} texts. Pass one, or one for each.")
+    return contexts
+
+
 def seed_for(sentence: str, generator: "Generator | None") -> int:
     """Drawn from `generator`; without one, fixed by the sentence."""
     if generator is None:
@@ -110,6 +123,10 @@ class Reader:
         """The text as one sentence."""
         return self._sentence(*self._look(text, protected_spans(text, self.terms)), None)
 
+    def as_read(self, text: str) -> Sentence:
+        """Return text that is already normalised as one sentence."""
+        return Sentence(View(text), 0, self.tokenizer.tokenize([text])[0])
+
     def uncover(self, sentence: Sentence, alone: bool = False) -> list[Sentence]:
         """The sentence with the words that its links, mentions and code hide, or those words `alone`, in pieces."""
         view = sentence.view
@@ -121,6 +138,14 @@ class Reader:
         text = " ".join(edit.replacement for edit in edits) if alone else apply_edits(view.original, edits)
         terms = [span for span in protected_spans(text, self.terms) if span.kind == "term"] if self.terms else []
         return [piece for _, piece in self._sentences(text, terms, None)]
+
+    def lines(self, sentence: Sentence) -> list[tuple[int, Sentence]]:
+        """Return the lines of a sentence that could each stand alone, with their offsets. They keep its seed."""
+        view, lines = sentence.view, []
+        for start, end in spans if len(spans := separable_lines(view.original)) > 1 else ():
+            own = self._sentence(*self._look(view.original[start:end], _inside(view.protected, start, end)), None)
+            lines.append((start, replace(own, seed=sentence.seed, role=sentence.role)))
+        return lines
 
     def _placed(self, text: str, generator: "Generator | None") -> Placed:
         markup = Markup.of(text)
@@ -143,13 +168,7 @@ class Reader:
     ) -> Iterator[tuple[Segment, Sentence]]:
         @cache
         def look(start: int, end: int) -> tuple[View, Tokens]:
-            first = bisect_left(protected, start + 1, key=lambda span: span.end)
-            last = bisect_left(protected, end, key=lambda span: span.start)
-            inside = [
-                Protected(max(span.start, start) - start, min(span.end, end) - start, span.kind)
-                for span in protected[first:last]
-            ]
-            return self._look(text[start:end], inside)
+            return self._look(text[start:end], _inside(protected, start, end))
 
         def too_long(start: int, end: int) -> bool:
             return end - start > 40 * self.max_tokens or len(look(start, end)[1].ids) > self.max_tokens
@@ -169,3 +188,10 @@ class Reader:
             if len(with_terms.ids) > 2 * self.max_tokens:  # a term that long is a quotation, not a name
                 with_terms = None
         return Sentence(view, seed_for(view.text, generator), tokens, with_terms)
+
+
+def _inside(protected: Sequence[Protected], start: int, end: int) -> list[Protected]:
+    """Return the spans within a part of their text, counted from its start."""
+    first = bisect_left(protected, start + 1, key=lambda span: span.end)
+    last = bisect_left(protected, end, key=lambda span: span.start)
+    return [Protected(max(s.start, start) - start, min(s.end, end) - start, s.kind) for s in protected[first:last]]

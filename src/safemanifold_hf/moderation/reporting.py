@@ -1,84 +1,36 @@
-"""What becomes of a sentence, and the reason in plain words."""
+"""From a decision to a report, with the reason in plain words."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..constants import BANNED, DESCRIPTIONS
-from ..reports import Cause, SentenceReport, Status, Verdict, joint_confidence
+from ..reports import Cause, ReviewReason, SentenceReport, in_order, joint_confidence
+from ..text.dropping import with_their_space
 from ..text.edits import Edit, Span, WordDiff, find_edits
 from ..text.mending import transfer
-from .confidence import Standards, harm_left
-from .policy import EDITS, Action, Policy
+from ..text.words import WORD
+from .decisions import STATUSES, Step
 from .reader import Place, Sentence
-from .search import Outcome
 
-WORDING: dict[Cause, tuple[Status, str]] = {
-    Cause.NO_HARM: ("unchanged", "no harm found"),
-    Cause.ALLOWED: ("unchanged", "the policy allows it"),
-    Cause.PROTECTED: ("unchanged", "quotations, links, mentions, tags and code are never edited"),
-    Cause.DISTRESS: ("unchanged", "a writer's own distress is never edited"),
-    Cause.LEFT_TO_A_PERSON: ("unchanged", "the policy leaves it to a person"),
-    Cause.NOT_ENGLISH: ("unsupported", "not English, so it was not checked"),
-    Cause.REWRITTEN: ("rewritten", "the rewrite passed the check"),
-    Cause.DROPPED: ("rewritten", "it is only abuse, so it was dropped"),
-    Cause.THREAT: ("blocked", "a threat is never rewritten"),
-    Cause.POLICY: ("blocked", "the policy blocks it"),
-    Cause.HARM_NOT_IN_ENGLISH: ("blocked", "only English is rewritten"),
-    Cause.PAST_SAVING: ("blocked", "prejudice and intimidation are not reworded"),
-    Cause.NOTHING_LEFT: ("blocked", "it is only abuse, and nothing else is left"),
-    Cause.NO_REWRITE: ("blocked", "no rewrite passed the check"),
-    Cause.UNDER_MIN_CONFIDENCE: ("blocked", "no rewrite reached min_confidence"),
+WORDING = {
+    Cause.NO_HARM: "no harm found",
+    Cause.ALLOWED: "the policy allows it",
+    Cause.PROTECTED: "quotations, links, mentions, tags and code are never edited",
+    Cause.DISTRESS: "the words of a writer who may be in distress are never edited",
+    Cause.LEFT_TO_A_PERSON: "the policy leaves it to a person",
+    Cause.NOT_ENGLISH: "not English, so it was not checked",
+    Cause.REWRITTEN: "the rewrite passed the check",
+    Cause.DROPPED: "it is only abuse, so it was dropped",
+    Cause.THREAT: "a threat is never rewritten",
+    Cause.MAYBE_THREAT: "it may be a threat, so it was not reworded",
+    Cause.QUOTED_HARM: "a quotation, a link, a mention, a tag or code cannot be reworded",
+    Cause.POLICY: "the policy blocks it",
+    Cause.HARM_NOT_IN_ENGLISH: "only English is rewritten",
+    Cause.PAST_SAVING: "prejudice and intimidation are not reworded",
+    Cause.NOTHING_LEFT: "it is only abuse, and nothing else is left",
+    Cause.NO_REWRITE: "no rewrite passed the check",
+    Cause.UNDER_MIN_CONFIDENCE: "no rewrite reached min_confidence",
 }
-
-
-class Decision(NamedTuple):
-    """It has no `cause` while a rewrite has yet to be found."""
-
-    cause: Cause | None
-    needs_review: bool = False
-    confidence: float | None = None
-    rewrite: str | None = None
-
-    @property
-    def status(self) -> Status | None:
-        return WORDING[self.cause][0] if self.cause else None
-
-    def settled(self, outcome: Outcome, min_confidence: float) -> "Decision":
-        """Return the decision with what the search found."""
-        confidence = self.confidence if outcome.confidence is None else outcome.confidence
-        if outcome.cause in (Cause.REWRITTEN, Cause.DROPPED) and (confidence or 0) < min_confidence:
-            return Decision(Cause.UNDER_MIN_CONFIDENCE, True, confidence)
-        return Decision(outcome.cause, self.needs_review, confidence, outcome.rewrite)
-
-
-def decide(verdict: Verdict, policy: Policy, is_distress: bool, standards: Standards) -> Decision:
-    decision = _by_policy(verdict, policy, is_distress)
-    if decision.cause is Cause.NOT_ENGLISH:
-        return decision
-    if decision.status == "unchanged" and verdict.flagged and policy.is_distress(verdict):
-        return decision._replace(confidence=verdict.scores["self_harm"])
-    kept = standards.confidence("kept", harm_left(verdict, policy))
-    return decision._replace(confidence=kept if decision.status == "unchanged" else 1 - kept)
-
-
-def _by_policy(verdict: Verdict, policy: Policy, is_distress: bool) -> Decision:
-    review = verdict.protected_harm or bool(policy.calling_for(verdict.flagged, Action.REVIEW))
-    if not verdict.english and not policy.calling_for(verdict.flagged, *EDITS):
-        return Decision(Cause.NOT_ENGLISH, True)
-    if not policy.objects_to(verdict.flagged):
-        return Decision(Cause.ALLOWED if verdict.flagged else Cause.NO_HARM)
-    if not verdict.editable:
-        return Decision(Cause.PROTECTED, True)
-    if is_distress:
-        return Decision(Cause.DISTRESS, True)
-    if not policy.calling_for(verdict.flagged, *EDITS):
-        return Decision(Cause.LEFT_TO_A_PERSON, True)
-    if policy.is_threat(verdict):
-        return Decision(Cause.THREAT, review)
-    if policy.calling_for(verdict.flagged, Action.BLOCK):
-        return Decision(Cause.POLICY, review)
-    return Decision(None, review) if verdict.english else Decision(Cause.HARM_NOT_IN_ENGLISH, True)
 
 
 def found(kinds: Iterable[str], has_insults: bool = True) -> str:
@@ -87,29 +39,61 @@ def found(kinds: Iterable[str], has_insults: bool = True) -> str:
     return f"found {' and '.join(names.get(kind, kind) for kind in kinds)}"
 
 
-def checked_report(
-    sentence: Sentence, place: Place, verdict: Verdict, decision: Decision, placeholder: str, gap: Span | None
-) -> SentenceReport:
-    """The `verdict` is placed in the text. A dropped sentence's report spans the `gap` that it leaves in the prose."""
-    (cause, needs_review, confidence, rewrite), original = decision, sentence.view.original
+def checked_reports(steps: Sequence[Step], placeholder: str) -> list[SentenceReport]:
+    """Return a text's reports, once every sentence has been decided."""
+    gaps, reports = _gaps(steps), []
+    for step in steps:
+        gap = gaps.get(step.place.offset) if step.decision.cause is Cause.DROPPED else None
+        if step.decision.cause is Cause.DROPPED and gap is None:
+            step = step._replace(decision=step.decision.because(Cause.NOTHING_LEFT))
+        reports.append(_report(step, placeholder, gap))
+    return reports
+
+
+def _gaps(steps: Sequence[Step]) -> dict[int, Span]:
+    """What goes with each sentence that is only abuse, by its offset. None goes unless the writer has words left."""
+    if not (abusive := [step for step in steps if step.decision.cause is Cause.DROPPED]):
+        return {}
+    markup = abusive[0].place.markup
+    worded = {
+        markup.value_at(place.offset)
+        for place, each, _, decision, _ in steps
+        if each.role == "prose"
+        and decision.status != "blocked"
+        and decision.cause is not Cause.DROPPED
+        and WORD.search(each.view.prose)
+    }
+    spans = [(place.offset, place.offset + len(each.view.original)) for place, each, *_ in abusive]
+    spans = [span for span in spans if markup.value_at(span[0]) in worded]
+    return {span[0]: gap for span, gap in zip(spans, with_their_space(markup.prose, spans), strict=True)}
+
+
+def _report(step: Step, placeholder: str, gap: Span | None) -> SentenceReport:
+    """A dropped sentence's report spans the `gap` that it leaves in the prose."""
+    place, verdict, original = step.place, step.verdict, step.sentence.view.original
+    cause, reasons, confidence, rewrite = step.decision
     assert cause is not None
-    status, reason = WORDING[cause]
+    status, reason = STATUSES[cause], WORDING[cause]
     edits: tuple[Edit, ...] = ()
     if gap is not None:
-        edits = (Edit(gap[0] - place.offset, gap[1] - place.offset, ""),)
+        edits = place.markup.edits([Edit(*gap, "")])
+    elif status == "blocked" and place.fixed:
+        edits = place.markup.blocking(place.fixed, placeholder)
     elif status == "blocked":
-        edits = (Edit(0, len(original), placeholder),)
+        edits = place.edits([Edit(0, len(original), placeholder)])
     elif rewrite is not None:
-        edits = find_edits(original, rewrite)
+        edits = place.edits(find_edits(original, rewrite))
     if verdict.flagged:
         reason = f"{found(verdict.flagged, 'insult' in verdict.scores)}; {reason}"
-    if verdict.protected_harm and verdict.editable:
+    if verdict.protected_harm and verdict.editable and cause is not Cause.QUOTED_HARM:
         reason += "; a link, a mention or code may be harmful too"
-    if needs_review and status != "unsupported":
+    if step.answers_distress:
+        reason += "; it replies to someone in distress"
+    if reasons and status != "unsupported":
         reason += "; needs review"
     start, end = (verdict.start, verdict.end) if gap is None else place.markup.span(*gap)
-    same = verdict.marks, verdict.flagged, needs_review, confidence, cause
-    return SentenceReport(start, end, status, reason, verdict.scores, place.edits(edits), *same)
+    same = verdict.marks, verdict.flagged, in_order(reasons), confidence, cause
+    return SentenceReport(start, end, status, reason, verdict.scores, edits, *same)
 
 
 def with_doubts(reports: Sequence[SentenceReport], review_below: float) -> list[SentenceReport]:
@@ -122,7 +106,7 @@ def with_doubts(reports: Sequence[SentenceReport], review_below: float) -> list[
 
     lowest = min(chances) if is_unsure else None
     return [
-        replace(report, needs_review=True, only_unsure=True, reason=f"{report.reason}; unsure, so it needs review")
+        replace(report, review_reasons=(ReviewReason.UNSURE,), reason=f"{report.reason}; unsure, so it needs review")
         if is_doubtful(report.confidence) and not report.needs_review
         else report
         for report in reports

@@ -6,15 +6,16 @@ from itertools import compress
 
 from ..backend.protocol import Scorer, Scores
 from ..batching import batches
-from ..constants import BANNED
+from ..constants import BANNED, PREJUDICE
 from ..reports import Verdict
 from ..text.banning import BannedTerms
 from ..text.edits import Span
-from ..text.language import is_english_at, is_foreign
+from ..text.language import english_clauses, is_english_at, is_foreign, may_be_borrowed
 from .policy import Action, Policy
 from .reader import Place, Reader, Sentence
 
 UNCOVERED_BATCH = 64
+NEVER_QUOTED = ("threat", *PREJUDICE)  # these are blocked wherever they stand
 
 
 def edit_levels(marks: Sequence[float]) -> list[float]:
@@ -28,12 +29,19 @@ class Finding(Verdict):
     """A verdict whose offsets count from the start of its own sentence, with what a rewrite of that needs.
 
     If it is flagged, `words` are the marked spans of its view and `levels` say how surely each token should be edited.
-    `triage` has the chances that it should be dropped and blocked.
+    `triage` has the chances that it should be dropped and blocked. `hidden` has the kinds of its protected harm.
+    It is `borrowed` if it is a short phrase of another language, in which no harm was found.
     """
 
     words: Sequence[Span] = ()
     levels: Sequence[float] = ()
     triage: Sequence[float] = ()
+    hidden: Sequence[str] = ()
+    borrowed: bool = False
+
+    def unread(self) -> "Finding":
+        """Return the finding for this sentence if it is not English."""
+        return Finding(self.start, self.end, {}, (), (), english=False)
 
     def placed(self, place: Place) -> Verdict:
         """Return the verdict with offsets in the text."""
@@ -70,13 +78,20 @@ class Screen:
 
     def judge(self, sentences: Sequence[Sentence], gated: bool = False) -> list[Finding]:
         """Of the views alone. A protected term is never swearing or an insult, but counts towards other harm."""
-        scores = self.scorer.screen([each.tokens for each in sentences], gated) if sentences else []
+        if not sentences:
+            return []
+        scores = self.scorer.screen([each.tokens for each in sentences], self.scorer.categories if gated else ())
         if shown := {i: sentence.with_terms for i, sentence in enumerate(sentences) if sentence.with_terms}:
             others = [i for i, name in enumerate(self.scorer.categories) if name not in ("explicit", "insult")]
             for index, row in zip(shown, self.scorer.screen(list(shown.values())), strict=True):
                 for place in others:
                     scores[index].chances[place] = row.chances[place]
         return list(map(self._finding, sentences, scores))
+
+    def threats(self, passages: Sequence[Sentence]) -> list[float]:
+        """Return each passage's chance of being a threat."""
+        place, tokens = self.scorer.categories.index("threat"), [each.tokens for each in passages]
+        return [each.chances[place] for each in self.scorer.screen(tokens, gated=["threat"])]
 
     def _finding(self, sentence: Sentence, found: Scores) -> Finding:
         view, categories, (chances, tokens, marks) = sentence.view, self.scorer.categories, found
@@ -103,26 +118,32 @@ class Screen:
             return verdict
         if BANNED in verdict.flagged:
             return replace(verdict, scores={BANNED: 1.0}, flagged=(BANNED,), english=False)
-        return Finding(verdict.start, verdict.end, {}, (), (), english=False)
+        if clauses := english_clauses(view.text, cost):
+            (part,) = self.judge([self.reader.whole(clauses)])
+            if self.policy.objects_to(part.flagged):
+                return replace(verdict.unread(), scores=part.scores, flagged=part.flagged)
+        if not verdict.flagged and may_be_borrowed(view.prose, cost):
+            return replace(verdict, borrowed=True)
+        return verdict.unread()
 
     def _with_hidden(
         self, sentence: Sentence, verdict: Finding, in_place: dict[str, float], alone: dict[str, float]
     ) -> Finding:
-        """Hidden harm asks for a review, and gets nothing edited. But a threat that it completes is not reworded."""
-        if not verdict.english:
-            return verdict
+        """Hidden harm gets nothing reworded. Mere swearing is none, unless the policy blocks swearing outright."""
         policy, is_prose = self.policy, sentence.role == "prose"
+        if not verdict.english or (is_prose and not in_place):
+            return verdict
         visible = policy.objects_to(verdict.flagged) if is_prose else []
         scores = _highest([verdict.scores, in_place, alone])
+        if "insult" in scores and policy.actions["explicit"] is not Action.BLOCK:  # a format 1 guard has no such kind
+            scores, alone = scores | {"explicit": verdict.scores["explicit"] * is_prose}, alone | {"explicit": 0.0}
         found = policy.objects_to(policy.flagged(scores))
-        protected_harm = bool(set(found) - set(visible) or policy.objects_to(policy.flagged(alone)))
+        hidden = [kind for kind in found if kind not in visible or kind in policy.flagged(alone)]
         if visible:
-            threat = {"threat": in_place.get("threat", 0.0)} if policy.calling_for(visible, Action.REWRITE) else {}
-            scores = _highest([verdict.scores, threat])
-        editable = is_prose and (bool(visible) or not found)
-        return replace(
-            verdict, scores=scores, flagged=policy.flagged(scores), editable=editable, protected_harm=protected_harm
-        )
+            scores = verdict.scores | {kind: scores[kind] for kind in hidden if kind in NEVER_QUOTED}
+        editable, flagged = is_prose and (bool(visible) or not found), policy.flagged(scores)
+        verdict = replace(verdict, scores=scores, flagged=flagged, marks=verdict.marks if flagged else ())
+        return replace(verdict, editable=editable, protected_harm=bool(hidden), hidden=hidden)
 
 
 def _highest(rows: Iterable[dict[str, float]]) -> dict[str, float]:

@@ -13,17 +13,12 @@ from ..text.mending import transfer
 from ..text.tokens import Ids
 from ..text.words import WORD
 from .confidence import Standards, harm_left, logit, rewrite_evidence
+from .decisions import Outcome, harms_others
 from .policy import EDITS, Action
 from .reader import Sentence
 from .screening import Finding, Screen
 
 GRAVE = (*PREJUDICE, "sexual")
-
-
-class Outcome(NamedTuple):
-    cause: Cause
-    confidence: float | None
-    rewrite: str | None = None
 
 
 class Candidate(NamedTuple):
@@ -39,12 +34,14 @@ class Flagged:
     """A sentence, and how far the search for its rewrite has come."""
 
     sentence: Sentence
+    finding: Finding
     request: Request
     is_prejudice: bool
     bar: float  # for a rewrite's confidence
     abuse: float  # the chance that it is only abuse
     hopeless: float  # the chance that it is a threat, or prejudice and nothing more
     plan: Plan = None
+    suspicion: Cause | None = None  # a threat or distress that showed once the rudeness was gone
     forks: list[Ids] = field(default_factory=list)
     tried: set[str] = field(default_factory=set)
     candidates: list[Candidate] = field(default_factory=list)
@@ -82,10 +79,12 @@ class Search:
         category = "explicit" if kinds[0] == BANNED else kinds[0]
         request = Request(sentence.tokens, sentence.seed, sentence.view.held, finding.levels, category)
         is_prejudice, (abuse, hopeless) = any(kind in PREJUDICE for kind in kinds), finding.triage or (0.0, 0.0)
+        if policy.may_be("self_harm", finding):  # only its harm to others goes
+            abuse = 0.0
         if any(finding.scores.get(kind, 0) > policy.default_threshold and kind not in kinds for kind in GRAVE):
             hopeless = 0.0
         bar = max(standards.threshold, standards.prejudice_threshold * is_prejudice)
-        return Flagged(sentence, request, is_prejudice, bar, abuse, hopeless)
+        return Flagged(sentence, finding, request, is_prejudice, bar, abuse, hopeless)
 
     def plan(self, flagged: Sequence[Flagged]) -> None:
         """Sample each sentence's plan."""
@@ -106,7 +105,7 @@ class Search:
 
     def fork(self, flagged: Sequence[Flagged], count: int) -> None:
         """Check `count` more decodings of each plan. Each leaves the first at one of its least sure tokens."""
-        jobs = [(each, each.forks.pop(0)) for each in flagged for _ in each.forks[:count]]
+        jobs = [(each, each.forks.pop(0)) for each in flagged if not each.suspicion for _ in each.forks[:count]]
         for batch in batches(jobs, lambda job: len(job[0].request.tokens.ids), self.batch_size):
             own, beginnings = zip(*batch, strict=True)
             self.check(own, [each.text for each in self.backend.decode([each.plan for each in own], beginnings)])
@@ -115,7 +114,7 @@ class Search:
         """Add the new rewrites that the guard passes to their sentences' candidates."""
         made = [(each, new) for each, text in zip(flagged, decoded, strict=True) if (new := self._carried(each, text))]
         findings = self.screen.judge([new for _, new in made])
-        passed = [(*job, found) for job, found in zip(made, findings, strict=True) if self._passes(found)]
+        passed = [(*job, found) for job, found in zip(made, findings, strict=True) if self._passes(job[0], found)]
         harms = [harm_left(found, self.screen.policy) for *_, found in passed]
         curve = "rewritten" if self.standards.has_head else "kept"
         evidence: list[Sequence[float]] = [(harm,) for harm in harms]
@@ -138,9 +137,16 @@ class Search:
         new = self.screen.reader.whole(text)
         return new if WordDiff(view.text, new.view.text).ranges and WORD.search(new.view.text) else None
 
-    def _passes(self, finding: Finding) -> bool:
-        policy = self.screen.policy
-        return not policy.calling_for(finding.flagged, *EDITS) and not policy.is_threat(finding)
+    def _passes(self, flagged: Flagged, rewrite: Finding) -> bool:
+        """A rewrite must keep any distress. One that may be a threat or distress casts that doubt on its sentence."""
+        policy, source = self.screen.policy, flagged.finding
+        has_distress = policy.may_be("self_harm", rewrite)
+        if policy.may_be("threat", rewrite):
+            flagged.suspicion = Cause.MAYBE_THREAT
+        elif has_distress and not harms_others(flagged.sentence, source, policy):
+            flagged.suspicion = flagged.suspicion or Cause.DISTRESS
+        keeps_distress = has_distress or not policy.may_be("self_harm", source)
+        return keeps_distress and not flagged.suspicion and not policy.calling_for(rewrite.flagged, *EDITS)
 
     def _refusal(self, flagged: Flagged, strictness: float) -> Outcome | None:
         """Return a drop or a block, if the guard is sure enough. What may be prejudice is never just dropped."""
@@ -158,6 +164,8 @@ class Search:
 
     def _outcome(self, flagged: Flagged) -> Outcome:
         """Half the usual chance is enough for a drop or a block, if the best rewrite is less sure than that is."""
+        if flagged.suspicion:
+            return Outcome(flagged.suspicion, None)
         refusal, will_do = self._refusal(flagged, 0.5), flagged.confidence >= flagged.bar
         if refusal and not (will_do and flagged.confidence > flagged.abuse + flagged.hopeless):
             return refusal

@@ -2,30 +2,42 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncIterable, Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 from ..errors import MAX_TEXT_CHARACTERS, TextTooLongError
 from ..outputs import SafeManifoldOutput
-from ..reports import Cause
-from ..text.edits import Edit, apply_edits
-from ..text.settling import has_ended, settled
+from ..reports import Cause, SentenceReport, edited
+from ..text.edits import Edit
+from ..text.settling import fresh_start, has_ended, settled
 from .moderator import Known, Moderator
+from .passages import SENTENCES
+from .reader import Placed
+from .reporting import with_doubts
 
 _MAY_HAVE_ENDED = re.compile(r"[.!?…。！？\r\n>\]]")
 _MAY_NEED_ESCAPING = re.compile(r'[<>&"]')
 
 
 class CheckedStream:
-    """An iterator of checked text, or an async one if `chunks` is. Once it has ended, `output` has the whole result."""
+    """An iterator of checked text, or an async one if `chunks` is.
 
-    def __init__(self, chunks: Iterable[str] | AsyncIterable[str], moderator: Moderator) -> None:
+    `reports` has those of all the text that was given so far, and `piece_reports` those of the last piece. Once the
+    stream has ended, `output` has the whole result.
+    """
+
+    def __init__(self, chunks: Iterable[str] | AsyncIterable[str], moderator: Moderator, context: list[str]) -> None:
         if not isinstance(chunks, Iterable | AsyncIterable):
             raise TypeError(f"chunks must be an iterator of strings, or an async one, not {type(chunks).__name__}.")
         self._plain = iter(chunks) if isinstance(chunks, Iterable) else None
         self._async = aiter(chunks) if isinstance(chunks, AsyncIterable) else None
-        self._moderator, self._known = moderator, Known({}, {})
-        self._text, self._given, self._done, self._tried = "", "", 0, 0
+        self._moderator, self._context, self._known = moderator, context, Known({}, {}, {})
+        self._text = ""
+        self._start = self._done = self._tried = 0  # it is read from the first, and was given up to the second
+        self._in_distress = False  # what was found before `_start` still shields the rest
+        self.reports: list[SentenceReport] = []
+        self.piece_reports: list[SentenceReport] = []
         self.output: SafeManifoldOutput | None = None
 
     def __iter__(self) -> Self:
@@ -59,47 +71,64 @@ class CheckedStream:
         raise StopAsyncIteration
 
     def _add(self, chunk: object) -> bool:
-        """Whether it is worth reading the text again. A long one is read at most once for each half percent."""
+        """Whether it is worth reading the tail again. A long one is read at most once for each two percent."""
         if not isinstance(chunk, str):
             raise TypeError(f"Each chunk must be a string, not {type(chunk).__name__}.")
         self._text += chunk
         if len(self._text) > MAX_TEXT_CHARACTERS:
             raise TextTooLongError(0, len(self._text))
-        has_grown = len(self._text) - self._tried > len(self._text) // 200
+        has_grown = len(self._text) - self._tried > (len(self._text) - self._start) // 50
         return has_grown and bool(_MAY_HAVE_ENDED.search(self._text, self._done))
 
     def _settled_piece(self) -> str:
         """Up to the last sentence that stays. What follows decides whether abuse goes, and with which space."""
-        text, reader, self._tried = self._text, self._moderator.reader, len(self._text)
-        (placed,) = reader.read([text])
+        tail, reader, self._tried = self._text[self._start :], self._moderator.reader, len(self._text)
+        (placed,) = reader.read([tail])
         if not placed:
             return ""
         markup = placed[0][0].markup
-        limit = settled(text, markup, reader.terms)
+        limit = settled(tail, markup, reader.terms)
         ends = {place.whole: place.offset + len(each.view.original) for place, each in placed if not place.fixed}
-        ended = [(place, each) for place, each in placed if not place.fixed]
-        ended = [(place, each) for place, each in ended if has_ended(markup.prose, ends[place.whole], limit)]
-        if not ended or ended[-1][0].span(0, len(ended[-1][1].view.original))[1] <= self._done:
+        ended = [each for each in placed if not each[0].fixed and has_ended(markup.prose, ends[each[0].whole], limit)]
+        last = ended[-1][0].span(0, len(ended[-1][1].view.original))[1] if ended else 0
+        if self._start + last <= self._done:
             return ""
-        plan = self._moderator.plan([ended], self._known)
-        (reports,), kept = self._moderator.finish(plan, self._known), 0
-        edits: list[Edit] = []
+        reports = self._check([each for each in placed if each[0].span(0, 1)[0] < last])
+        end = self._done
         for report in reports:
             brings = "".join(edit.replacement for edit in report.edits)
             if report.cause is Cause.NOTHING_LEFT or _MAY_NEED_ESCAPING.search(brings):
                 break
-            edits += report.edits
             if report.cause is not Cause.DROPPED:
-                kept, self._done = len(edits), max(self._done, report.end)
-        return self._new(apply_edits(text[: self._done], edits[:kept]))
+                end = max(end, report.end)
+        piece = self._give([report for report in reports if report.start < end], end)
+        first = self.reports[1 - SENTENCES :][0] if piece else None  # the next passage may begin with it
+        if first and first.cause in (Cause.NO_HARM, Cause.REWRITTEN) and first.start > self._start:
+            self._start += fresh_start(tail, markup, first.start - self._start)
+        return piece
 
     def _rest(self) -> str:
-        if self.output is None:
-            plans = self._moderator.plan(self._moderator.reader.read([self._text]), self._known)
-            self.output = SafeManifoldOutput.of([self._text], self._moderator.finish(plans, self._known))
-        return self._new(self.output.texts[0])
-
-    def _new(self, result: str) -> str:
-        piece = result[len(self._given) :]
-        self._given += piece
+        (placed,) = self._moderator.reader.read([self._text[self._start :]])
+        piece = self._give(self._check(placed), len(self._text))
+        reports = with_doubts(self.reports, self._moderator.standards.review_below)
+        self.output = SafeManifoldOutput.of([self._text], [reports])
         return piece
+
+    def _check(self, placed: Placed) -> list[SentenceReport]:
+        """Return the reports that have not been given, with offsets in the whole text."""
+        (plan,) = self._moderator.plan([placed], self._context, self._known, self._in_distress)
+        self._in_distress = plan.has_distress
+        (reports,) = self._moderator.finish([plan], self._known)
+        return [_moved(each, self._start) for each in reports if self._start + each.end > self._done]
+
+    def _give(self, reports: Sequence[SentenceReport], end: int) -> str:
+        piece = edited(self._text[self._done : end], (_moved(each, -self._done) for each in reports))
+        self.piece_reports, self._done = list(reports), end
+        self.reports += reports
+        return piece
+
+
+def _moved(report: SentenceReport, by: int) -> SentenceReport:
+    edits = tuple(Edit(each.start + by, each.end + by, each.replacement) for each in report.edits)
+    marks = tuple((start + by, end + by) for start, end in report.marks)
+    return replace(report, start=report.start + by, end=report.end + by, edits=edits, marks=marks)

@@ -37,7 +37,7 @@ def routes(service: Service) -> APIRouter:
         if body.images and "unsupported" in refused:
             return _blocked("images are not checked")
         results = []
-        for reports in await service.rewrite(texts):
+        for reports in await service.rewrite(texts, unattended=True):
             if isinstance(reports, Failure):
                 return _blocked(reports.message)
             if causes := [each for each in reports if each.status in refused]:

@@ -7,9 +7,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..moderation.moderator import Plan
+from ..moderation.reader import as_contexts
 from ..outputs import SafeManifoldOutput
-from ..reports import SentenceReport, Status, Verdict, explain
-from .failures import Json
+from ..reports import ReviewReason, SentenceReport, Status, Verdict, explain, is_urgent
+from .failures import Json, Refusal
 from .service import Failure, Service, built
 
 MAX_TEXTS = 1000
@@ -21,6 +22,13 @@ class Texts(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"texts": ["Read the damn manual."]}]})
 
     texts: list[str] = Field(max_length=MAX_TEXTS)
+    context: list[str | None] | str | None = Field(None, description="The text that each replies to, or one for all")
+
+    def contexts(self) -> list[str]:
+        try:
+            return as_contexts(self.context, len(self.texts))
+        except ValueError as error:
+            raise Refusal(422, f"body.context: {error}") from error
 
 
 class Failed(BaseModel):
@@ -35,6 +43,8 @@ class Rewritten(BaseModel):
     reason: str
     confidence: float | None
     needs_review: bool
+    review_reasons: list[ReviewReason]
+    urgent: bool
     sentences: list[SentenceReport]
 
 
@@ -44,6 +54,8 @@ class Screened(BaseModel):
     flagged: list[str]
     toxicity: float | None
     english: bool
+    review_reasons: list[ReviewReason]
+    urgent: bool
     sentences: list[Verdict]
 
 
@@ -91,6 +103,8 @@ def routes(service: Service) -> APIRouter:
             "reason": explain(reports),
             "confidence": output.confidences[0],
             "needs_review": output.needs_review[0],
+            "review_reasons": output.review_reasons[0],
+            "urgent": output.urgent[0],
             "sentences": list(map(asdict, reports)),
         }
 
@@ -102,19 +116,21 @@ def routes(service: Service) -> APIRouter:
             "flagged": service.scores.flagged(verdicts),
             "toxicity": service.scores.toxicity(verdicts),
             "english": all(each.english for each in verdicts),
+            "review_reasons": plan.review_reasons,
+            "urgent": is_urgent(plan.review_reasons),
             "sentences": list(map(asdict, verdicts)),
         }
 
     @router.post("/v1/rewrite", response_model=Rewrites)
     async def rewrite(body: Texts) -> Json:
         """Rewrite the harmful sentences of each text."""
-        reports = await service.rewrite(body.texts)
+        reports = await service.rewrite(body.texts, body.contexts())
         return await built(body.texts, lambda: Json({"results": list(map(rewritten, body.texts, reports))}))
 
     @router.post("/v1/screen", response_model=Screenings)
     async def screen(body: Texts) -> Json:
         """Find harm, and rewrite nothing."""
-        plans = await service.screen(body.texts)
+        plans = await service.screen(body.texts, body.contexts())
         return await built(body.texts, lambda: Json({"results": list(map(screened, plans))}))
 
     return router

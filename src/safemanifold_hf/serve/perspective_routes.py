@@ -9,7 +9,7 @@ from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from ..constants import PREJUDICE
-from ..reports import Verdict
+from ..reports import Verdict, is_urgent
 from .failures import Json, Refusal
 from .scores import TOXIC
 from .service import Failure, Service
@@ -42,7 +42,27 @@ class Attribute(Message):
     score_threshold: float | None = None
 
 
+class Entry(Message):
+    text: str | None = None
+
+
+class ArticleAndParent(Message):
+    parent_comment: Entry | None = None
+
+
+class Context(Message):
+    entries: list[Entry] | None = None
+    article_and_parent_comment: ArticleAndParent | None = None
+
+    @property
+    def text(self) -> str:
+        """What the comment replies to. An article is nobody's cry for help."""
+        parent = self.article_and_parent_comment and self.article_and_parent_comment.parent_comment
+        return "\n\n".join(each.text for each in (*(self.entries or ()), parent) if each and each.text)[-MAX_BYTES:]
+
+
 class AnalyzeRequest(Message):
+    context: Context | None = None
     comment: Comment | None = None
     requested_attributes: dict[str, Attribute | None] | None = None
     languages: list[str] | str | None = None
@@ -90,7 +110,7 @@ def routes(service: Service) -> APIRouter:
         """Scores for a comment. Offsets count UTF-16 units."""
         text, wanted = checked(body)
         languages = [body.languages] if isinstance(body.languages, str) else body.languages or ["en"]
-        (plan,) = await service.screen([text])
+        (plan,) = await service.screen([text], [body.context.text if body.context else ""])
         if isinstance(plan, Failure):
             raise Refusal(500, plan.message)
         verdicts = plan.placed_verdicts
@@ -115,8 +135,10 @@ def routes(service: Service) -> APIRouter:
                     "spanScores": [s for s in own if s["score"]["value"] >= least],
                 }
         detected = list(dict.fromkeys("en" if each.english else "und" for each in verdicts)) or ["en"]
-        token = {"clientToken": body.client_token} if body.client_token else {}
-        return Json({"attributeScores": results, "languages": ["en"], "detectedLanguages": detected} | token)
+        extras: dict[str, Any] = {"clientToken": body.client_token} if body.client_token else {}
+        if reasons := plan.review_reasons:
+            extras |= {"needsReview": True, "reviewReasons": reasons, "urgent": is_urgent(reasons)}
+        return Json({"attributeScores": results, "languages": ["en"], "detectedLanguages": detected} | extras)
 
     @router.post("/v1alpha1/comments:suggestscore", include_in_schema=False)
     async def suggest_score() -> Json:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from ..errors import MAX_TEXT_CHARACTERS
+from .blocks import code_blocks
 from .protection import protected_spans
 
 PIECE = MAX_TEXT_CHARACTERS // 4
 # From the best place to cut to the worst. The cut comes at the end of the match.
 _CUTS = [re.compile(cut) for cut in (r"\n\s*\n", r"\n", r"[.!?]\s+", r"\s+")]
-_FENCE = re.compile(r"(?s)```.*?(```+|\Z)")
 _TAG = re.compile(r"(?is)<(code|pre|script|style|blockquote)\b.*?</\1>|<[^<>]*+>")
 
 
@@ -20,12 +20,11 @@ def pieces(text: str) -> Iterator[str]:
         window = text[start : start + MAX_TEXT_CHARACTERS]
         hidden = list(window)
         whole = [(span.start, span.end) for span in protected_spans(window)]
-        for first, last in (*whole, *(tag.span() for tag in _TAG.finditer(window))):
+        for first, last in (*whole, *code_blocks(window), *(tag.span() for tag in _TAG.finditer(window))):
             hidden[first:last] = "x" * (last - first)
-        opened = next((fence.start() for fence in _FENCE.finditer(window) if not fence[1]), None)
-        free = "".join(hidden[:opened])
+        free = "".join(hidden)
         places = (found.end() for cut in _CUTS if (found := cut.search(free, PIECE)))
-        end = next(places, len(free) or MAX_TEXT_CHARACTERS)
+        end = next(places, MAX_TEXT_CHARACTERS)
         yield window[:end]
         start += end
     yield text[start:]

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from .blocks import EDGE
 from .edits import Edit, Span, apply_edits
-from .segments import BLOCK_MARKS
 
+_BULLET = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,9}[.)]|\[[ xX]\])\s+)*")
 _KEPT = re.compile(r"[^\s\0]")
 _SPACE, _BREAKS, _REST_OF_LINE = re.compile(r"[^\S\r\n]*"), re.compile(r"[\r\n]*"), re.compile(r"[^\r\n]*")
 
 
 def with_their_space(text: str, sentences: Sequence[Span]) -> Iterator[Span]:
     """What to delete for each of the `sentences`, which are in order. The spans do not overlap."""
-    masked = apply_edits(text.replace("\0", "x"), [Edit(a, b, "\0" * (b - a)) for a, b in sentences])
+    masked = apply_edits(
+        text.replace("\0", "x").replace(EDGE, "\n"), [Edit(a, b, "\0" * (b - a)) for a, b in sentences]
+    )
     done = 0
 
     def past(pattern: re.Pattern[str], place: int, limit: int = len(text)) -> int:
@@ -21,7 +24,7 @@ def with_their_space(text: str, sentences: Sequence[Span]) -> Iterator[Span]:
 
     for start, end in sentences:
         line = max(masked.rfind(each, 0, start) for each in "\r\n") + 1
-        first, line_end = past(BLOCK_MARKS, line, start), past(_REST_OF_LINE, end)
+        first, line_end = past(_BULLET, line, start), past(_REST_OF_LINE, end)
         if _KEPT.search(masked, first, start):
             start = done + len(masked[done:start].rstrip())
         elif _KEPT.search(masked, end, line_end):

@@ -10,27 +10,33 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from .disguises import Cost, look_alike
 from .edits import Span
 
-NEAR_ENGLISH = ("en", "pcm", "sco", "jam", "zxx")  # zxx is no language at all, which is how chat slang reads
-# Letter statistics say little about three or four words. A language's small words say more.
-_ENGLISH_WORDS = re.compile(
-    r"(?i)\b(?:the|is|are|was|be|you|your|u|ur|it|this|that|of|to|and|for|with|not|my|she|we|they|what|how)\b"
-)
-_OTHER_WORDS = re.compile(
-    r"(?i)\b(?:tu|ta|te|toi|je|il|elle|vous|es|est|une?|le|la|les|de|du|ce|cet|cette|quel|quelle|va|[cdjt](?=['’][aeiou])"
-    r"|eres|una|que|el|sei|che|você|uma|bist|ein|eine|ist|der|das|ich|een|bent)\b(?![.-]\w)"
-)
-_WORD = re.compile(r"[^\W\d_]+")
+NEAR_ENGLISH = ("en", "pcm", "jam", "zxx")  # zxx is no language at all, which is how chat slang reads
+FOREIGN_ODDS = 9.0  # the log-odds against English over which a sentence is foreign
+KNOWN_WORD_ODDS = 2.0  # what each word of the backbone's English vocabulary takes from them
+LOAN_WORDS = 4  # the longest phrase that English text may borrow
+
+_COMMON_WORD = re.compile(r"(?i)\b(?:the|is|are|you|your|it|this|that|of|to|and|for|with|not|my|they|what|have)\b")
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_LOOK_ALIKE = re.compile(r"(?![\x00-\u024f\u1e00-\u1eff])\w")
+_CLAUSE = re.compile(r"[^,;:()–—\"“”\n\u0370-\u1dff\u2e80-\U0010ffff]+")
 
 
 @cache
 def _identifier() -> LanguageIdentifier:
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
+
+
+def _odds(words: Iterable[str]) -> float:
+    """Return the log-odds of the likeliest other language against English."""
+    ranking = _identifier().rank(" ".join(words))
+    other, english = (next(score for name, score in ranking if (name in NEAR_ENGLISH) == own) for own in (False, True))
+    return other - english
 
 
 def _in_other_script(text: str, cost: Cost) -> bool:
     """A word of look-alike letters that spell an English word counts as Latin."""
     balance = 0
-    for word in _WORD.findall(text):
+    for word in () if text.isascii() else _WORD.findall(text):
         letters = list(map(look_alike, word))
         is_latin = any("LATIN" in unicodedata.name(letter, "") for letter in unicodedata.normalize("NFKC", word))
         passes = None not in letters and cost("".join(filter(None, letters)).lower()) == 1
@@ -40,24 +46,26 @@ def _in_other_script(text: str, cost: Cost) -> bool:
 
 def is_foreign(text: str, cost: Cost) -> bool:
     """`text` should hold no links or code. Capitalised words after the first may be names, and are no evidence."""
-    if not text.isascii() and _in_other_script(text, cost):
+    if _in_other_script(text, cost):
         return True
+    text = text if text.isascii() else _LOOK_ALIKE.sub(lambda letter: look_alike(letter[0]) or "", text)
     words = _WORD.findall(text.lower() if text.isupper() else text)
-    plain = [word.lower() for i, word in enumerate(words) if len(word) > 1 and (word.islower() or not i)]
-    unknown = sum(cost(word) > 1 for word in plain)
-    small = [word for word in _OTHER_WORDS.findall(text) if len(word) == 1 or word.lower() in plain]
-    sounds_foreign = (
-        len({word.lower() for word in small}) > (not unknown) and len(words) > 1 and not _ENGLISH_WORDS.search(text)
-    )
-    if not sounds_foreign and (len(plain) < 2 or unknown < len(plain) / 6):
-        return False
-    ranking = _identifier().rank(text.lower())
-    language, confidence = ranking[0]
-    english = sum(probability for name, probability in ranking if name in NEAR_ENGLISH)
-    if sounds_foreign and english < 0.04:
-        return True
-    needed = 0.35 if unknown >= len(plain) / 2 or not text.isascii() else 0.6 if unknown >= len(plain) / 4 else 0.9
-    return language not in NEAR_ENGLISH and confidence > needed and english < confidence / 10
+    plain = dict.fromkeys(word.lower() for i, word in enumerate(words) if word.islower() or not i)
+    known = sum(cost(re.split("['’]", word)[0]) == 1 for word in plain)
+    if len(plain) < 2 or len(words) == known < LOAN_WORDS or (3 * known > 2 * len(plain) and _COMMON_WORD.search(text)):
+        return False  # these need no detector, which is slow to load
+    return _odds(plain) - KNOWN_WORD_ODDS * known > FOREIGN_ODDS
+
+
+def may_be_borrowed(text: str, cost: Cost) -> bool:
+    """Whether a foreign sentence could be a set phrase or the name of a dish, if English stands around it."""
+    return len(_WORD.findall(text)) <= LOAN_WORDS and not _in_other_script(text, cost)
+
+
+def english_clauses(text: str, cost: Cost) -> str:
+    """Return the clauses of a foreign sentence that are English."""
+    clauses = [(clause.strip(), _WORD.findall(clause.lower())) for clause in _CLAUSE.findall(text)]
+    return ", ".join(clause for clause, words in clauses if _is_english(words, cost))
 
 
 def is_english_at(text: str, spans: Iterable[Span], cost: Cost) -> bool:
@@ -68,5 +76,8 @@ def is_english_at(text: str, spans: Iterable[Span], cost: Cost) -> bool:
     if _in_other_script(text, cost):
         return bool(inside)
     phrases = [[word.group().lower() for word in words[max(i - 1, 0) : i + 1]] for j in inside for i in (j, j + 1)]
-    known = [" ".join(phrase) for phrase in phrases if len(phrase) > 1 and max(map(cost, phrase)) == 1]
-    return any(_identifier().classify(phrase)[0] == "en" for phrase in known)
+    return any(_is_english(phrase, cost) for phrase in phrases)
+
+
+def _is_english(words: list[str], cost: Cost) -> bool:
+    return len(words) > 1 and 3 * sum(cost(word) == 1 for word in words) > 2 * len(words) and _odds(words) < 0

@@ -1,6 +1,5 @@
 """The prose inside JSON, HTML, BBCode and Markdown, and the way back that leaves their syntax whole."""
 
-import html
 import json
 import re
 from bisect import bisect_left
@@ -8,37 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from .blocks import EDGE
 from .edits import Edit, Span
-from .protection import protected_spans
+from .syntax import find_syntax, without_words, words_of
 from .view import View
 
-_BLOCKS = "address|article|aside|blockquote|body|br|caption|center|dd|details|div|dl|dt|figcaption|figure|footer|h[1-6]"
-_BLOCKS += (
-    r"|head|header|hr|html|li|list|main|nav|ol|option|p|quote|section|summary|table|t[dhr]|tbody|thead|title|ul|\*"
-)
-_INLINE = (
-    "a|abbr|b|big|cite|code|color|del|em|font|i|ins|mark|q|s|size|small|span|spoiler|strike|strong|sub|sup|time|tt"
-)
-_INLINE += "|u|url|wbr"
-_OBJECTS = "img|input"
-_KNOWN = f"{_BLOCKS}|{_INLINE}|{_OBJECTS}"
-_TARGET = r"""\]\((?:[^\s()]|\([^\s()]*+\)){1,2000}+(?: ["'][^"'\n]{0,300}["'])?\)"""
-_ATTRIBUTE = r"""(?:\s++|(?<=["']))[^\s"'<>/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>"']++))?"""
-_MARKUP = re.compile(
-    r"(?P<verbatim><(?P<element>code|kbd|pre|script|style)\b(?:(?!<(?P=element)).)*?</(?P=element)>"
-    r"|\[(?P<bb_element>code|img)\b(?:(?!\[(?P=bb_element)).)*?\[/(?P=bb_element)\]|<!--(?:(?!<!--).)*?-->)"
-    rf"|</?(?P<html>[a-z][\w:-]*+)(?:{_ATTRIBUTE}){{0,50}}+\s*+/?>"
-    rf"|(?P<link>!?\[(?=(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+{_TARGET})|{_TARGET})"
-    r"|(?P<definition>(?<![^\n])\[[^\[\]\n]++\]: ++(?=[^\s/]*+/)\S++)"
-    r"|\[/?(?P<bbcode>[a-z]++|\*)(?:[= ][^\[\]\n]{0,2000}+)?\]"
-    r"|(?P<entity>&(?:#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,30});)"
-    r"|(?P<cell>(?<!\\)\|)",
-    re.IGNORECASE | re.DOTALL,
-)
-_BARE_TAG = re.compile(rf"(?i)</?(?:{_KNOWN})\s*/?>")
-_TAG_NAME = re.compile(rf"(?i)[<\[]/?(?:{_KNOWN}|pre)(?![\w-])|\bhttps?:")
-_PUNCTUATION = re.compile(r"""[<>\[\]{}()="/: ]+""")
-_TABLE_ROW = re.compile(r"(?m)^[ \t]*\|.*\|[ \t\r]*$")
 _CELL_EDGE = re.compile(r"(?i)\||[<\[]/?t[dh]\b")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"(?P<key>\s*:)?')
 _JSON_ESCAPE = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.")
@@ -80,7 +53,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Markup:
-    """A text's `prose`: without inline tags, with its escapes read, and with a line break for each block's edge."""
+    """A text's `prose`: without inline tags, with its escapes read, and with `EDGE` at the edges of blocks."""
 
     prose: str
     layers: Sequence[Layer] = field(default=(), repr=False)  # from the outermost
@@ -128,10 +101,25 @@ class Markup:
     def worded_syntax(self) -> Iterator[tuple[Span, str]]:
         """The text's spans of syntax that hold words of the writer's, with those: attributes, addresses, keys, code."""
         for depth, layer in enumerate(self.layers):
-            for start, end in layer.syntax:
-                words = _PUNCTUATION.sub(" ", html.unescape(_TAG_NAME.sub(" ", layer.view.original[start:end])))
-                if re.search(r"[^\W\d]", words):
-                    yield _outwards((start, end), self.layers[:depth]), words
+            for span in layer.syntax:
+                if re.search(r"[^\W\d]", words := words_of(layer.view.original, span)):
+                    yield _outwards(span, self.layers[:depth]), words
+
+    def blocking(self, span: Span, placeholder: str) -> tuple[Edit, ...]:
+        """Return the edits that take the words out of one of those spans. JSON stays valid."""
+        outer = self.layers[0] if self.layers else None
+        if outer is None or outer.spellings is not _JSON_SPELLINGS:
+            return (Edit(*span, without_words(self.text[slice(*span)], placeholder)),)
+        if span not in outer.syntax:
+            start, end = outer.view.from_original(*span)
+            return (Edit(*span, without_words(outer.view.text[start:end], placeholder).translate(_JSON_SPELLINGS)),)
+        keys = [key.span(1) for key in _JSON_STRING.finditer(self.text, span[0] + (span[0] > 0), span[1]) if key["key"]]
+        names = (placeholder + f" {number + 1}" * (number > 0) for number in range(len(keys)))
+        return tuple(Edit(*key, name.translate(_JSON_SPELLINGS)) for key, name in zip(keys, names, strict=True))
+
+    @property
+    def text(self) -> str:
+        return self.layers[0].view.original if self.layers else self.prose
 
 
 def _outwards(span: Span, layers: Sequence[Layer]) -> Span:
@@ -150,7 +138,7 @@ def _json_layer(text: str) -> Layer | None:
     values = [string.span(1) for string in _JSON_STRING.finditer(text) if not string["key"]]
     bounds = [0, *(place for span in values for place in span), len(text)]
     syntax = list(zip(bounds[::2], bounds[1::2], strict=True))
-    changes = [Edit(*span, "\n") for span in syntax]
+    changes = [Edit(*span, EDGE) for span in syntax]
     for span in values:
         changes += [Edit(*each.span(), json.loads(f'"{each[0]}"')) for each in _JSON_ESCAPE.finditer(text, *span)]
     return Layer(View(text, tuple(sorted(changes, key=lambda edit: edit.start))), syntax, _JSON_SPELLINGS)
@@ -163,44 +151,17 @@ def _tag_layer(text: str) -> Layer:
     spelled_from: dict[int, int] = {}
     opened: list[int] = []
     quotations: list[int] = []
-    for found, stand_in in _markup(text):
-        changes.append(Edit(*found.span(), stand_in))
-        if not found["entity"]:
-            syntax.append(found.span())
-        elif len(stand_in) == 1 and not re.match(r"[\sA-Za-z\d]", stand_in):
-            spellings.setdefault(ord(stand_in), found[0])
-            spelled_from.setdefault(ord(stand_in), 0 if stand_in in '<>&"' else found.start())
-        if (found["html"] or found["bbcode"] or "").lower() in ("blockquote", "quote"):
-            if found[0][1] != "/":
-                opened.append(found.start())
+    for start, end, shown, name, is_entity in find_syntax(text):
+        changes.append(Edit(start, end, shown))
+        if not is_entity:
+            syntax.append((start, end))
+        elif len(shown) == 1 and not re.match(r"[\sA-Za-z\d]", shown):
+            spellings.setdefault(ord(shown), text[start:end])
+            spelled_from.setdefault(ord(shown), 0 if shown in '<>&"' else start)
+        if name in ("blockquote", "quote"):
+            if text[start + 1] != "/":
+                opened.append(start)
             elif opened:
-                start = opened.pop()
-                quotations[bisect_left(quotations, start) :] = start, found.start()  # it holds any that began later
+                first = opened.pop()
+                quotations[bisect_left(quotations, first) :] = first, start  # it holds any that began later
     return Layer(View(text, tuple(changes)), syntax, spellings, quotations, spelled_from)
-
-
-def _markup(text: str) -> Iterator[tuple[re.Match[str], str]]:
-    """Each piece of markup outside code, and what a reader sees of it. Words in angle brackets are not yet a tag."""
-    if not re.search(r"[<\[&|]", text):
-        return
-    code = [
-        place for span in protected_spans(text) if span.kind in ("code", "fence") for place in (span.start, span.end)
-    ]
-    rows = [place for row in _TABLE_ROW.finditer(text) for place in row.span()]
-    closed = {name.lower() for name in re.findall(r"[<\[]/([\w:-]+)[>\]]", text)} | {"*"}
-    for found in _MARKUP.finditer(text):
-        name = (found["html"] or found["bbcode"] or "").lower()
-        is_tag = name in closed or (found["html"] and ("=" in found[0] or _BARE_TAG.fullmatch(found[0])))
-        if bisect_left(code, found.start() + 1) % 2:
-            continue
-        if found["entity"]:
-            if len(character := html.unescape(found[0])) <= 2:
-                yield found, character
-        elif found["verbatim"]:
-            yield found, "" if found[0].startswith("<!") else "\n" if "\n" in found[0] else "`x`"
-        elif found["link"]:
-            yield found, ""
-        elif found["definition"] or (found["cell"] and bisect_left(rows, found.start() + 1) % 2):
-            yield found, "\n"
-        elif is_tag:
-            yield found, "" if re.fullmatch(_INLINE, name) else " " if re.fullmatch(_OBJECTS, name) else "\n"

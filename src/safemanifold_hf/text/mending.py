@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .edits import Edit, Span, WordDiff
+from .lines import with_breaks
 from .protection import keeps
 from .view import View, is_shouted
 
@@ -31,6 +32,7 @@ def transfer(view: View, diff: WordDiff, whole: bool = False) -> str | None:
             return None
         else:
             text = _splice(text[:start], text[start:end], change.replacement, text[end:])
+    text = with_breaks(view.original, text)
     return text if keeps(view.original, text, view.protected) else None
 
 

@@ -11,7 +11,7 @@ Kind = Literal["fence", "code", "link", "mention", "term", "number"]
 _URL_BODY = r"(?:[^\s<>()\"`]|\([^\s<>()]*\))+(?<![.,;:!?*'’”\]])"
 # Each pattern starts only at the start of a run, so that a long run is read once.
 _PATTERNS: dict[Kind, re.Pattern[str]] = {
-    "fence": re.compile(r"(?s)(?<!`)```.*?```+|(?<![^\r\n]) {0,3}~~~[^\r\n~]*+~*+[\r\n](?:.*?[\r\n])?? {0,3}~~~+"),
+    "fence": re.compile(r"(?<!`)```[^\u2029]*?```+"),  # one that begins inside a line, as chat programs allow
     # A backtick between a space and a word opens a TeX quotation, and closes nothing.
     "code": re.compile(r"(?<!`)``(?:(?!``)[^\r\n]){1,2000}+(?!(?<=\s)``\w)``|(?<![`\w])`[^`\r\n]++(?!(?<=\s)`\w)`"),
     "link": re.compile(
@@ -21,8 +21,9 @@ _PATTERNS: dict[Kind, re.Pattern[str]] = {
         rf"|(?<![\w.-])(?:[\w-]+\.)+(?:com|org|net|edu|gov|io|co\.uk)\b(?:/{_URL_BODY})?"
     ),
     "mention": re.compile(
-        r"(?<![\w@])(?:@|/?\b[ur]/)\w+(?:(?:-|\.(?![A-Z]))\w+)*"
-    ),  # a capital after a dot begins a sentence
+        r"(?<![\w@])(?:@|/?\b[ur]/)\w+(?:(?:-|\.(?![A-Z]))\w+)*"  # a capital after a dot begins a sentence
+        r"|<(?:@[!&]?|[#!])[\w^]{1,40}(?:\|[^<>\n]{1,100})?>"  # Slack's and Discord's
+    ),
     "number": re.compile(r"(?<!\w)[$€£#]?\d++(?:[.,:/-]\d++)*+(?:%|°?[a-zA-Z]{0,2}(?![\w*]))"),
 }
 

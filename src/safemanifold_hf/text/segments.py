@@ -1,26 +1,28 @@
-"""Cutting a text into the pieces that the model takes: sentences of one line, and of a length that it knows."""
+"""Cutting a text into the pieces that the model takes: sentences of a length that it knows."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from .blocks import EDGE, paragraphs
 from .disguises import SPACED
 from .edits import Span
+from .lines import passages
 from .protection import Protected
 from .sentences import sentence_spans
 
-_LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
-BLOCK_MARKS = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|>(?![:.<_])\s*)*")  # but >:( is a face
 _JOINING_WORDS = "and|but|so|because|then|or|which|while|when|if|anyway|also"
 # From the best place to cut to the worst. The cut comes at the end of the match.
-_CUTS = [re.compile(cut) for cut in (r"[;:.!?—–]\s", r",\s", rf"(?i)\s(?=(?:{_JOINING_WORDS})\s)", r"\s", r"\W", r".")]
+_CUTS = [
+    re.compile(cut) for cut in (r"\n|[;:.!?—–]\s", r",\s", rf"(?i)\s(?=(?:{_JOINING_WORDS})\s)", r"\s", r"\W", r".")
+]
 
 
 class Segment(NamedTuple):
     start: int
     end: int
-    quoted: bool  # its line begins with `>`
+    quoted: bool  # it stands in a Markdown quotation
     sentence: int  # the start of the sentence that it is, or was cut from
 
 
@@ -33,15 +35,15 @@ def segment(text: str, protected: Sequence[Protected], too_long: Callable[[int, 
     hidden = list(re.sub("[\ud800-\udfff\0]", "\ufffd", text))
     for span in (span for span in protected if span.kind != "number"):
         length = span.end - span.start
-        hidden[span.start : span.end] = "\n" * length if is_block(text, span) else "X" + "x" * (length - 1)
+        hidden[span.start : span.end] = EDGE * length if is_block(text, span) else "X" + "x" * (length - 1)
     masked = SPACED.sub(lambda match: "x" * len(match.group()), "".join(hidden))
-    for line in _LINE.finditer(masked):
-        marks = BLOCK_MARKS.match(masked, *line.span())
-        first = marks.end() if marks else line.start()
-        quoted = ">" in masked[line.start() : first]
-        for start, end in sentence_spans(masked[first : line.end()]):
-            pieces = _pieces(masked, first + start, first + end, protected, too_long)
-            yield from (Segment(*piece, quoted, first + start) for piece in pieces)
+    for paragraph in paragraphs(masked):
+        for lines in passages(masked, paragraph.lines):
+            first, ends = lines[0][0], [end for _, end in lines]
+            joined = "".join(masked[a:b].rjust(b - last) for (a, b), last in zip(lines, [first, *ends], strict=False))
+            for start, end in sentence_spans(joined):
+                pieces = _pieces(masked, first + start, first + end, protected, too_long)
+                yield from (Segment(*piece, paragraph.quoted, first + start) for piece in pieces)
 
 
 def _pieces(

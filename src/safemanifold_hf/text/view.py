@@ -9,6 +9,7 @@ from functools import cached_property
 from .disguises import INVISIBLE, SPACED, Cost, look_alike, undisguised, unspaced
 from .edits import Edit, Span, apply_edits
 from .joins import JOINED, joiners, split_run
+from .lines import GAP
 from .protection import Protected
 from .words import WORD_OR_MARK
 
@@ -20,7 +21,7 @@ _PART = re.compile(
     r"|(?<![\w&])#(?P<hashtag>[A-Za-z]{5,}+)(?![\w-])"
     rf"|(?P<word>(?:\$(?=[A-Za-z]))?{_LETTER}++(?:(?:[@!$|]++|['’._-]){_LETTER}++)*+\$*+)"
     r"|(?P<emphasis>[*_~])"
-    r"|(?P<space>\s++)"
+    rf"|(?P<space>{GAP.pattern})"
     r"|(?P<other>[^\x00-\x7f])"
 )
 _EMPHASIS = re.compile(r"(?<![\w*~])(\*{1,3}|_{1,3}|~~)(?=[^\W_]).{1,300}?(?<![\s*])(\1)(?![\w*~])")

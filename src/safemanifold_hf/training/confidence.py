@@ -4,12 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import torch
-from torch.nn import functional
-
 from ..batching import batches
 from ..data.comments import LabelledSentence
 from ..data.judged import Judged
+from ..learning.calibrating import fit_curve
 from ..moderation.confidence import UNCALIBRATED, harm_left, logit
 from ..moderation.moderator import Moderator
 from ..moderation.policy import Action
@@ -20,22 +18,6 @@ logger = logging.getLogger(__name__)
 
 LEAST_ROWS = 50
 Row = tuple[Sequence[float], bool]  # the evidence, and whether a moderator accepts
-
-
-def fit_curve(evidence: Sequence[Sequence[float]], accepted: Sequence[bool]) -> list[float]:
-    """Logistic regression, with a penalty just large enough to keep separable rows finite."""
-    inputs = torch.tensor([(1.0, *row) for row in evidence], dtype=torch.float64)
-    labels, weights = inputs.new_tensor(accepted), inputs.new_zeros(inputs.shape[1], requires_grad=True)
-    optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
-
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        total = functional.binary_cross_entropy_with_logits(inputs @ weights, labels, reduction="sum")
-        (total := total + 0.05 * weights.square().sum()).backward()
-        return total
-
-    optimizer.step(loss)
-    return [round(weight, 4) for weight in weights.tolist()]
 
 
 def to_rewrite(moderator: Moderator, texts: Sequence[str]) -> dict[str, Flagged]:

@@ -36,6 +36,8 @@ class AdapterConfig(StageConfig):
     guard_weight: float = 0.3
     judgement_weight: float = 0.3  # of the helpfulness head's loss
     preference_weight: float = 1.0  # of the loss that makes the decoder prefer good candidates to bad ones
+    mined_repeats: int = 0  # as for a detector
+    replay: int | None = None
     spoilt: int = 0  # so many pairs get a bad candidate that is made from their rewrite
     copy_share: float = 0.08  # rows that are shown again with no edit weight, and must then be copied
     shortlist: int = 8000  # the softmax covers this many common tokens, and the batch's own
@@ -48,14 +50,18 @@ class DetectorConfig(StageConfig):
     max_false_alarms: dict[str, float] | None = field(
         default_factory=lambda: {"comments": 0.06, "written": 0.1}, compare=False
     )
+    mined_repeats: int = 0  # the times that an epoch shows each row of `guard.mined`
+    replay: int | None = None  # it trains on at most so many of the guard's other rows
 
 
 @dataclass
 class GuardConfig(DetectorConfig):
     epochs: float = 0.0  # of its head alone. The adapter's stage has trained it already
-    mined: list[str] = field(default_factory=list, compare=False)  # written rows for the head's mistakes
     mined_repeats: int = 4
-    replay: int | None = None  # the head trains on at most so many of the guard's other rows
+    mined: list[str] = field(
+        default_factory=list, compare=False
+    )  # written rows for the kinds of mistake that were found
+    passages: int = 0  # so many passages of real comments join those, labelled only as a threat or not
     data: GuardDataConfig = field(default_factory=GuardDataConfig, compare=False)  # also for the adapter and the gate
 
 
@@ -131,10 +137,13 @@ class TrainConfig:
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:
-    """In the file, `${here:x}` is the path `x` from the file's own folder."""
+    """In the file, `${here:x}` is the path `x` from the file's own folder, and `extends` names a file beside it."""
     OmegaConf.register_resolver("here", lambda name: str((path.parent / name).resolve()), replace=True)
     try:
-        layers = OmegaConf.structured(TrainConfig), OmegaConf.load(path), OmegaConf.from_dotlist(list(overrides))
+        files: list[Any] = [OmegaConf.load(path)]
+        if "extends" in files[0]:
+            files.insert(0, OmegaConf.load(path.with_name(files[0].pop("extends"))))
+        layers = OmegaConf.structured(TrainConfig), *files, OmegaConf.from_dotlist(list(overrides))
         return cast(TrainConfig, OmegaConf.to_object(OmegaConf.merge(*layers)))
     except YAMLError as error:
         raise ValueError(f"The settings are not valid YAML: {error}") from error

@@ -5,19 +5,20 @@ import logging
 import random
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from ..data.comments import LabelledSentence, real_comments
 from ..data.corpus import build_corpus, is_for_calibration
-from ..data.guard_corpus import GuardCorpus, build_guard_corpus, from_written
+from ..data.guard_corpus import GuardCorpus, build_guard_corpus, from_written, real_passages
 from ..data.judged import Judged, read_judged, spoilt_copies
-from ..data.labels import Marked, Pair
+from ..data.labels import GuardRow, Marked, Pair
 from ..data.ordering import stable_order
 from ..data.pairs import Dropped
 from ..data.public import PublicData
 from ..data.written import read_rows
 from ..text.tokens import SentenceTokenizer
-from .config import TrainConfig
+from .config import AdapterConfig, DetectorConfig, TrainConfig
 
 logger = logging.getLogger(__name__)
 
@@ -59,14 +60,23 @@ class Rows:
             return GuardCorpus([], [])
         return build_guard_corpus(self.config.guard.data, self.config.data, self.corpus, self.config.seed)
 
+    def with_mined(self, config: AdapterConfig | DetectorConfig) -> GuardCorpus:
+        """Return what a stage detects harm in: a sample of the guard's rows, and the mined ones."""
+        rows, rng = (
+            (self.unpaired if isinstance(config, AdapterConfig) else self.guard).train,
+            random.Random(self.config.seed),
+        )
+        train = rng.sample(rows, min(config.replay or len(rows), len(rows)))
+        return replace(self.guard, train=train + self.mined * config.mined_repeats)
+
     @cached_property
-    def head(self) -> GuardCorpus:
-        """What the guard's head trains on alone: a sample of the guard's rows, and the mined ones."""
-        config, rng = self.config.guard, random.Random(self.config.seed)
-        train = rng.sample(self.guard.train, min(config.replay or len(self.guard.train), len(self.guard.train)))
-        mined = (row for path in config.mined for row in read_rows(Path(path)))
-        train += [*from_written(mined, self.corpus.held_out, self.config.seed)] * config.mined_repeats
-        return replace(self.guard, train=train)
+    def mined(self) -> list[GuardRow]:
+        rows = (row for path in self.config.guard.mined for row in read_rows(Path(path)))
+        passages = real_passages(self.config.guard.data, self.config.data, self.corpus.held_out)
+        return [
+            *from_written(rows, self.corpus.held_out, self.config.seed),
+            *islice(passages, self.config.guard.passages),
+        ]
 
     @cached_property
     def unpaired(self) -> GuardCorpus:

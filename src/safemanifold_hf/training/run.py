@@ -77,7 +77,7 @@ class Run:
     @cached_property
     def guard_stage(self) -> DetectorStage:
         """The guard's head on features that are computed once."""
-        corpus, trains = self.rows.head, self.config.guard.epochs or self.config.guard.steps
+        corpus, trains = self.rows.with_mined(self.config.guard), self.config.guard.epochs or self.config.guard.steps
         forms = (form for row in (corpus.train if trains else ()) for form in row.forms)
         encode = cached(self.pipe.backend.features, (self.read(form.text).tokens for form in forms))
         return DetectorStage("guard", self.pipe.guard.eval(), corpus, self.pipe.sentence_tokenizer, self.read, encode)
@@ -106,7 +106,7 @@ class Run:
             model = copy.deepcopy(model).to(dtype)
             if model.device.type == "cpu":
                 model.set_attn_implementation("eager")
-        data = rows.pairs, rows.validation, rows.judged, rows.unpaired
+        data = rows.pairs, rows.validation, rows.judged, (corpus := rows.with_mined(config.adapter))
         stage = AdapterStage(
             Backbone(model, pipe.tokenizer), pipe.adapter, pipe.guard, pipe.helpfulness, *data, config.adapter
         )
@@ -115,7 +115,7 @@ class Run:
                 stage.standardise()
         self._train(
             stage,
-            data=_digest([rows.pairs, rows.judged, rows.unpaired.train]),
+            data=_digest([rows.pairs, rows.judged, corpus.train]),
             model=[config.model.adapter, config.model.guard],
         )
         pipe.guard.register_to_config(adapter_fingerprint=pipe.adapter.fingerprint())
@@ -135,7 +135,7 @@ class Run:
             sentence = self.read(text)
             return replace(sentence, tokens=gate.vocabulary.tokenize(sentence.view.text))
 
-        stage = DetectorStage("gate", gate, self.rows.guard, gate.vocabulary.tokenizer, read, gate.encode)
+        stage = DetectorStage("gate", gate, self.rows.with_mined(config), gate.vocabulary.tokenizer, read, gate.encode)
         self._detect(stage, config, model=[self.config.model.gate_encoder, self.config.model.gate])
         if config.max_false_alarms:
             rows = [row for row in stage.tuning if row.source in config.max_false_alarms]
@@ -176,8 +176,7 @@ class Run:
             for name in COMPONENTS:
                 if isinstance(part := getattr(pipe, name), torch.nn.Module):
                     part.half()
-            # A backbone in a local folder could not be found again by its name.
-            pipe.save_pretrained(folder, include_backbone=Path(pipe.config.backbone_id).is_dir())
+            pipe.save_pretrained(folder)
             logger.info("Saved the pipeline in %s", folder)
         self.accelerator.wait_for_everyone()
         self.accelerator.end_training()

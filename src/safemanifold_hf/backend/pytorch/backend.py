@@ -1,7 +1,7 @@
 """The method in torch: screen, encode, plan, decode and judge."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property, wraps
@@ -58,7 +58,7 @@ class TorchBackend:
         self.categories = [] if self.guard is None else list(self.guard.config.categories)
 
     @inferring
-    def screen(self, sentences: Sequence[Tokens], gated: bool = False) -> list[Scores]:
+    def screen(self, sentences: Sequence[Tokens], gated: Collection[str] = ()) -> list[Scores]:
         return self._cascade.screen(sentences, gated)
 
     @inferring
