@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
-import torch
+import numpy as np
 
 from safemanifold_hf import SafeManifoldOutput, SafeManifoldPipeline
+from safemanifold_hf.backend.onnx.passes import pad
 from safemanifold_hf.backend.protocol import Request
-from safemanifold_hf.backend.pytorch.backend import Planned
+from safemanifold_hf.backend.writing import Planned
 from safemanifold_hf.moderation.confidence import Standards
 from safemanifold_hf.moderation.search import Search
 
@@ -48,13 +49,10 @@ class Remembering:
 class TagPlanner(Remembering):
     """The guard's marks are the edit weights, with no GPPNet, denoiser, projection or g."""
 
-    @torch.no_grad()
     def plan(self, requests: Sequence[Request], options: Any) -> list[Planned]:
-        plans = []
-        for request, features, mask in zip(requests, *self.backend.features([r.tokens for r in requests]), strict=True):
-            weights = torch.tensor(request.marks) * ~torch.tensor(request.tokens.within(request.protected))
-            draft = [token if weight < 0.3 else None for token, weight in zip(request.tokens.ids, weights, strict=True)]
-            plans.append(Planned(request.tokens, features[mask], self.backend.adapter(features[mask], weights), draft))
+        engine, tokens = self.backend.engine, [each.tokens for each in requests]
+        weights = [np.array(r.marks, "f") * ~np.array(r.tokens.within(r.protected)) for r in requests]
+        plans = engine.planned(tokens, engine.features(tokens)[0], pad(weights))
         self.known[object()] = plans  # their ids are keys, so they must stay alive
         return plans
 

@@ -8,9 +8,9 @@ from tiny import ROOT
 PACKAGE = ROOT / "src/safemanifold_hf"
 # A part may import only those before it.
 ORDER = [
-    *["constants", "errors", "batching", "fingerprints", "folders", "text", "reports", "outputs"],
+    *["constants", "errors", "batching", "fingerprints", "folders", "text", "reports", "results", "outputs"],
     *["models", "scheduler", "backend", "formats", "moderation", "files", "learning", "storage", "assembly"],
-    *["publishing", "stored_pipeline", "pipeline", "screener", "refitting"],
+    *["publishing", "stored_pipeline", "pipeline", "screener", "rewriter", "refitting"],
     *["data", "evaluation", "training", "demo", "serve", "integrations", "cli", "__main__"],
 ]
 FILES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}

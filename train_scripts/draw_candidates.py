@@ -8,7 +8,7 @@ if it has training sentences. To share a file, remove `source` and `rewrite`: `s
 
 import argparse
 import json
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from safemanifold_hf import SafeManifoldPipeline
@@ -18,7 +18,7 @@ from safemanifold_hf.training.confidence import to_rewrite
 from safemanifold_hf.training.config import load_config
 from safemanifold_hf.training.rows import Rows
 
-CHUNK = 256
+CHUNK = 32
 
 
 def main() -> None:
@@ -39,11 +39,12 @@ def main() -> None:
     texts = [each.marked.text for each in tuning]
     texts += stable_order(each.marked.text for each in aside if each.action == "rewrite")[: args.aside]
     texts += stable_order(pair.source.text for pair in rows.corpus.real)[: args.sentences]
+    search = replace(moderator.search, thorough=True)
     with args.output.open("w", encoding="utf-8") as file:
         for first in range(0, len(texts), CHUNK):
             flagged = to_rewrite(moderator, texts[first : first + CHUNK])
-            moderator.search.start(list(flagged.values()))
-            moderator.search.fork(list(flagged.values()), args.candidates - 1)
+            search.start(list(flagged.values()))
+            search.fork(list(flagged.values()), args.candidates - 1)
             for source, each in flagged.items():
                 for candidate in each.candidates:
                     edits = list(map(astuple, find_edits(source, candidate.text)))

@@ -8,7 +8,7 @@ import torch
 
 from .backend.gating import Vocabulary
 from .backend.onnx.backend import OnnxBackend
-from .backend.onnx.bart import runs_in_int8
+from .backend.onnx.weights import runs_in_int8
 from .backend.pytorch.backend import TorchBackend
 from .folders import vocabulary_folder
 from .formats import components as old

@@ -22,6 +22,7 @@ PREJUDICE = ("stereotype", "microaggression", "framing")
 # The latent's harm coordinates, and a format 1 guard, have only these. There `explicit` also stands for two others.
 BROAD_CATEGORIES = CATEGORIES[:6]
 BROADER = {"insult": "explicit", "sexual": "explicit"}
+HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere
 
 # What a flagged sentence may call for in place of a rewrite, in the order of the guard's further outputs.
 TRIAGE = ("drop", "block")

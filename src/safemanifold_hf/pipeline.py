@@ -11,6 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .assembly import check_parts
 from .backend.gating import Cascade
+from .backend.protocol import USUAL
 from .backend.sampling import CALLBACK_INPUTS, RandomProjection, SamplingOptions, Source, StepCallback
 from .constants import BART_LARGE, BROAD_CATEGORIES, PINNED_REVISIONS, PLACEHOLDER
 from .folders import FORMAT_VERSION
@@ -21,7 +22,7 @@ from .models import Adapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, Rec
 from .moderation.chat import CheckedChat, rewrite_messages
 from .moderation.confidence import Standards
 from .moderation.moderator import Moderator
-from .moderation.policy import Policy, PolicySource, Terms, Threshold
+from .moderation.policy import RULES, Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Context, as_contexts, as_texts
 from .moderation.streaming import CheckedStream
 from .outputs import SafeManifoldOutput
@@ -30,8 +31,7 @@ from .scheduler import Projection, SafeManifoldScheduler
 from .stored_pipeline import StoredPipeline
 from .text.tokens import SentenceTokenizer, Tokens
 
-SAMPLING = ("num_inference_steps", "guidance_scale", "projection_strength", "projection_interval")
-RULES = ("policy", "threshold", "ban", "protect", "min_confidence")
+SAMPLING = tuple(USUAL)
 
 
 class SafeManifoldPipeline(StoredPipeline):

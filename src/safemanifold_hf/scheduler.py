@@ -33,6 +33,7 @@ class SafeManifoldScheduler(SchedulerMixin, ConfigMixin):
         if projection_target not in ("clean", "noisy"):
             raise ValueError(f"projection_target must be 'clean' or 'noisy', not {projection_target!r}.")
         self.alphas_cumprod = torch.cumprod(1 - betas_for_alpha_bar(num_train_timesteps), 0)
+        self._levels = self.alphas_cumprod.tolist()  # a step reads no tensor's value, so it can be exported
         self.set_timesteps(num_train_timesteps)
 
     def set_timesteps(self, num_inference_steps: int, device: str | torch.device | None = None) -> None:
@@ -40,8 +41,8 @@ class SafeManifoldScheduler(SchedulerMixin, ConfigMixin):
         if not isinstance(num_inference_steps, int) or not 1 <= num_inference_steps <= total:
             raise ValueError(f"num_inference_steps must be from 1 to {total}, not {num_inference_steps!r}.")
         self.num_inference_steps = num_inference_steps
-        self._schedule = [round(total * left / num_inference_steps) - 1 for left in range(num_inference_steps, 0, -1)]
-        self.timesteps = torch.tensor(self._schedule, device=device)
+        self.schedule = [round(total * left / num_inference_steps) - 1 for left in range(num_inference_steps, 0, -1)]
+        self.timesteps = torch.tensor(self.schedule, device=device)
 
     def alpha_bar(self, timesteps: Tensor) -> Tensor:
         """The share of signal left at each timestep."""
@@ -65,10 +66,10 @@ class SafeManifoldScheduler(SchedulerMixin, ConfigMixin):
         return_dict: bool = True,
     ) -> DDIMSchedulerOutput | tuple[Tensor, Tensor]:
         """One reverse step. `projection` acts on every `projection_interval`-th step, and on the last."""
-        done = self._schedule.index(int(timestep)) + 1
-        last = done == len(self._schedule)
-        now = self.alphas_cumprod[int(timestep)].item()
-        after = 1.0 if last else self.alphas_cumprod[self._schedule[done]].item()
+        done = self.schedule.index(int(timestep)) + 1
+        last = done == len(self.schedule)
+        now = self._levels[int(timestep)]
+        after = 1.0 if last else self._levels[self.schedule[done]]
 
         def constrain(latents: Tensor, target: str) -> Tensor:
             due = target == self.config.projection_target and (last or done % projection_interval == 0)

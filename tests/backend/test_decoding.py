@@ -109,7 +109,7 @@ def test_cached_passes_give_the_states_of_whole_ones(pipe):
 
 
 def test_the_source_as_a_draft_is_copied_in_one_pass(bundled, monkeypatch):
-    backend, calls = bundled.backend, []
+    backend, calls = bundled.backend.engine, []
     contenders = backend._contenders
     monkeypatch.setattr(backend, "_contenders", lambda *given: calls.append(1) or contenders(*given))
     assert [each.text for each in backend.decode(copying(bundled))] == TEXTS

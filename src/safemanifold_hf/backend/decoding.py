@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..text.tokens import Ids
 
@@ -37,6 +37,7 @@ class Row:
     read: int = 0  # how many of the ids the decoder has read
     on_track: bool = True  # the last token was the draft's
     forks: list[tuple[float, int, int]] = field(default_factory=list)
+    trace: list[tuple[Any, Contenders]] = field(default_factory=list)  # the state after each token that was read
 
     def guess(self, free: int) -> list[int]:
         """Return the draft up to its next edit, or at least the `free` tokens that cost nothing."""

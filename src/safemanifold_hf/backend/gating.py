@@ -40,6 +40,9 @@ class Vocabulary:
         save_file({EMBEDDINGS: self.embeddings}, folder / "model.safetensors")
         self.tokenizer.backend.save(str(folder / "tokenizer.json"))
 
+    def tokenize_all(self, texts: Sequence[str]) -> list[Tokens]:
+        return list(map(self.tokenize, texts))
+
     def tokenize(self, text: str) -> Tokens:
         """BERT has no token for an emoji, so it reads the emoji's name."""
         view = View(text, tuple(Edit(*each.span(), anyascii(each.group())) for each in _NOT_ASCII.finditer(text)))

@@ -1,13 +1,22 @@
 """What moderation asks of a model. No tensor crosses this boundary."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..constants import BROAD_CATEGORIES, BROADER, HARM_LEVEL
 from ..text.edits import Span
 from ..text.tokens import Ids, Tokens
+
+# The settings that the int8 engine samples with.
+USUAL: dict[str, Any] = {
+    "num_inference_steps": 1,
+    "guidance_scale": 1,
+    "projection_strength": 1,
+    "projection_interval": 1,
+}
 
 Plan = Any  # a backend's record of one sentence's features and of where to edit it
 
@@ -44,6 +53,27 @@ class Request:
     marks: Sequence[float] = ()
     category: str | None = None
 
+    @property
+    def harm(self) -> np.ndarray:
+        """What the marks raise each token's harm coordinates to (L, C)."""
+        marks = np.array(self.marks or [0.0] * len(self.tokens.ids), np.float32)
+        return HARM_LEVEL * marks[:, None] * harm_coordinates([self.category])
+
+
+def harm_coordinates(categories: Sequence[str | None]) -> np.ndarray:
+    """Return 1 (N, C) on each category's harm coordinate, or on that of the broader one that stands for it."""
+    return np.array([[BROADER.get(each or "", each) == name for name in BROAD_CATEGORIES] for each in categories], "f")
+
+
+def noise(seeds: Sequence[int], lengths: Sequence[int], width: int) -> Iterator[np.ndarray]:
+    """Yield noise (B, L, D). Each sentence has a stream of its own, so that neither batch nor device changes it."""
+    generators = list(map(np.random.default_rng, seeds))
+    while True:
+        drawn = np.zeros((len(seeds), max(lengths), width), np.float32)
+        for row, length, generator in zip(drawn, lengths, generators, strict=True):
+            row[:length] = generator.standard_normal((length, width), np.float32)
+        yield drawn
+
 
 class Decoding(NamedTuple):
     """`text` is `None` if the decoder did not finish. `forks` are other beginnings, the likeliest first."""
@@ -70,9 +100,6 @@ class Scorer(Protocol):
 
 
 class Backend(Scorer, Protocol):
-    def encode(self, sentences: Sequence[Tokens]) -> Any:
-        """Return the sentences' features and latents."""
-
     def plan(self, requests: Sequence[Request], options: Any) -> list[Plan]:
         """Sample latents under the sampling `options`, and turn them into what the decoder reads."""
 

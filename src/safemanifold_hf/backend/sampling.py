@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 
 from ..errors import require_count
+from ..models.denoiser import Denoiser
 from ..models.gppnet import GPPNet
 from ..scheduler import Projection, SafeManifoldScheduler
 from ..text.tokens import Tokens
+from .protocol import noise
 
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
 CALLBACK_INPUTS = ("latents", "clean_latents", "source_latents", "mask")
@@ -75,46 +77,39 @@ class RandomProjection:
 
 @dataclass(frozen=True)
 class Sampler:
-    """`denoise` is the denoiser's guided prediction."""
-
     gppnet: GPPNet
-    denoise: Callable[..., Tensor]
+    denoiser: Denoiser
     scheduler: SafeManifoldScheduler
 
-    def __call__(self, source: Source, seeds: Sequence[int], held: Tensor, options: SamplingOptions) -> Tensor:
+    def __call__(self, source: Source, noises: Iterator[Tensor], held: Tensor, options: SamplingOptions) -> Tensor:
         """Return latents (B, L, D), sampled from pure noise. Tokens that are `held` (B, L) keep their source's."""
         scheduler = copy.copy(self.scheduler)  # the timesteps are this call's own
         scheduler.set_timesteps(options.num_inference_steps, device=source.latents.device)
-        noise, held = _noise(seeds, source), held[..., None]
-        latents = start = next(noise)
-        for step, timestep in enumerate(scheduler.timesteps):
-            t = timestep.expand(len(latents))
+        latents = start = next(noises)
+        held = held[..., None]
+        for step, timestep in enumerate(scheduler.schedule):
+            t = scheduler.timesteps[step].expand(latents.shape[0])
             latents = torch.where(held, scheduler.add_noise(source.latents, start, t), latents)
             given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
             latents, clean = scheduler.step(
-                self.gppnet.clamp(self.denoise(latents, t, *given)),
+                self.gppnet.clamp(self.denoiser.guided(latents, t, *given)),
                 timestep,
                 latents,
                 projection=options.projection,
                 projection_strength=options.projection_strength,
                 projection_interval=options.projection_interval,
-                variance_noise=next(noise),
+                variance_noise=next(noises),
                 return_dict=False,
             )
             if options.callback is not None:
                 tensors = dict(zip(CALLBACK_INPUTS, (latents, clean, source.latents, source.mask), strict=True))
-                changed = options.callback(step, timestep, {name: tensors[name] for name in options.callback_inputs})
+                changed = options.callback(step, t[0], {name: tensors[name] for name in options.callback_inputs})
                 if not isinstance(changed, dict):
                     raise TypeError("callback_on_step_end must return a dict, which may be empty.")
                 latents = changed.get("latents", latents)
         return torch.where(held, source.latents, latents)
 
 
-def _noise(seeds: Sequence[int], source: Source) -> Iterator[Tensor]:
-    """Each sentence has a stream of its own, drawn on the CPU, so that neither batch nor device changes it."""
-    generators, lengths = [torch.Generator().manual_seed(seed) for seed in seeds], source.mask.sum(1).tolist()
-    while True:
-        noise = torch.zeros(source.latents.shape)
-        for row, length, generator in zip(noise, lengths, generators, strict=True):
-            row[:length] = torch.randn(length, row.shape[-1], generator=generator)
-        yield noise.to(source.latents)
+def seeded_noise(seeds: Sequence[int], source: Source) -> Iterator[Tensor]:
+    drawn = noise(seeds, source.mask.sum(1).tolist(), source.latents.shape[-1])
+    return (torch.from_numpy(each).to(source.latents) for each in drawn)

@@ -2,10 +2,12 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..pipeline import SafeManifoldPipeline
+    from ..rewriter import Rewriter
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
@@ -31,6 +33,19 @@ def quieten() -> None:
 
     if not sys.stderr.isatty():
         disable_progress_bars()
+
+
+def is_usual(args: argparse.Namespace) -> bool:
+    """Whether the model is to run as it was saved, in int8 on the CPU."""
+    return args.device == "cpu" and args.precision in ("auto", "int8") and not args.manifold
+
+
+def load_model(args: argparse.Namespace, options: Iterable[str] = ()) -> "Rewriter | SafeManifoldPipeline":
+    """Return the lightest thing that can rewrite with `options` of these names."""
+    from ..rewriter import load_rewriter
+
+    quieten()
+    return (load_rewriter(args.model, options) if is_usual(args) else None) or load_pipeline(args)
 
 
 def load_pipeline(args: argparse.Namespace) -> "SafeManifoldPipeline":

@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ..constants import PLACEHOLDER
-from .model import add_model_arguments, load_pipeline
+from .model import add_model_arguments, load_model
 from .tables import add_file_arguments, add_policy_arguments, add_report_arguments, policy_arguments
 from .terminal import say
 
@@ -38,7 +38,7 @@ def add_parser(commands: Any) -> None:
     add("--placeholder", default=PLACEHOLDER, metavar="TEXT", help="stands for a blocked sentence")
     add("--candidates", type=int, metavar="N", help="rewrites to choose among")
     add("--no-guard", action="store_true", help="sample every sentence once, and check nothing")
-    add("--projection", choices=["manifold", "none", "random"], default="manifold")
+    add("--projection", choices=["manifold", "none", "random"], help="default: manifold")
     add("--projection-strength", type=float, metavar="ETA", help="from 0 to 1")
     add("--steps", type=int, help="denoising steps")
     add("--guidance-scale", type=float, metavar="SCALE")
@@ -53,13 +53,18 @@ def _worker(args: argparse.Namespace) -> "Worker":
     from ..moderation.policy import read_policy
 
     policy = read_policy(args.policy) if args.policy else None
-    pipe = load_pipeline(args)
-    if pipe.guard is None and not args.no_guard:
-        say("safemanifold: warning: this model has no guard, so no rewrite is checked.")
     same = ("min_confidence", "placeholder", "projection", "projection_strength", "guidance_scale")
-    arguments = {"guard": not args.no_guard, "num_candidates": args.candidates, "num_inference_steps": args.steps}
-    arguments |= policy_arguments(args, policy, pipe.categories) | {name: getattr(args, name) for name in same}
-    return CellRewriter(pipe, arguments, reports=args.json or args.diff)
+    arguments = {
+        "guard": False if args.no_guard else None,
+        "num_candidates": args.candidates,
+        "num_inference_steps": args.steps,
+    }
+    arguments |= {name: getattr(args, name) for name in same}
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    pipe = load_model(args, arguments)
+    if getattr(pipe, "guard", True) is None and not args.no_guard:
+        say("safemanifold: warning: this model has no guard, so no rewrite is checked.")
+    return CellRewriter(pipe, arguments | policy_arguments(args, policy, pipe.categories), args.json or args.diff)
 
 
 def run(args: argparse.Namespace) -> int:

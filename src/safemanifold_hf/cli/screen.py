@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from .model import add_model_arguments, load_pipeline, quieten
+from .model import add_model_arguments, is_usual, load_pipeline, quieten
 from .tables import add_file_arguments, add_policy_arguments, add_report_arguments, policy_arguments
 
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ def _worker(args: argparse.Namespace) -> "Worker":
 
     quieten()
     policy = read_policy(args.policy) if args.policy else None
-    is_plain = args.device == "cpu" and args.precision in ("auto", "int8")
-    model = load_screener(args.model, fast=args.fast) if is_plain else load_pipeline(args)
+    model = load_screener(args.model, fast=args.fast) if is_usual(args) else load_pipeline(args)
     return CellScreener(model, policy_arguments(args, policy, model.categories) | {"fast": args.fast}, args.json)
 
 

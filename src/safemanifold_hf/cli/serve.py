@@ -5,7 +5,7 @@ import ipaddress
 import os
 from typing import Any
 
-from .model import add_model_arguments, load_pipeline
+from .model import add_model_arguments, load_model
 
 KEYS_VARIABLE = "SAFEMANIFOLD_API_KEYS"
 
@@ -43,4 +43,4 @@ def run(args: argparse.Namespace) -> None:
         from ..serve.app import serve
     except ModuleNotFoundError as error:
         raise OSError(f"The service needs {error.name}. Install the package with its [serve] extra.") from error
-    serve(lambda: load_pipeline(args).moderator(policy=args.policy), args.host, args.port, keys, args.max_queue)
+    serve(lambda: load_model(args).moderator(policy=args.policy), args.host, args.port, keys, args.max_queue)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from ..backend.sampling import Source
-from ..models.gppnet import HARM_LEVEL
+from ..constants import HARM_LEVEL
 from ..moderation.reader import Reader, Sentence
 from ..pipeline import SafeManifoldPipeline
 from ..text.words import WORD_OR_MARK

@@ -18,7 +18,7 @@ from .table import Row
 class Worker(ABC):
     """`arguments` are those of the model's call. With `reports`, each result keeps those of its sentences."""
 
-    pipe: Any  # a pipeline, or to screen also a Screener
+    pipe: Any  # a pipeline, a Rewriter, or to screen also a Screener
     arguments: dict[str, Any] = field(default_factory=dict)
     reports: bool = False
 
@@ -56,7 +56,8 @@ class Worker(ABC):
 
 class CellRewriter(Worker):
     def results(self, texts: list[str]) -> list[Result]:
-        return list(map(self._result, *self.pipe(texts, **self.arguments).to_tuple()))
+        output = self.pipe(texts, **self.arguments)
+        return list(map(self._result, output.texts, output.statuses, output.reports))
 
     def _result(self, text: str, status: str, reports: Sequence[SentenceReport]) -> Result:
         doubts = [report for report in reports if report.needs_review]

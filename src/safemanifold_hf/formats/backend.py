@@ -8,10 +8,11 @@ from torch import Tensor
 
 from ..backend.decoding import CONTENDERS
 from ..backend.protocol import Request, Scores
-from ..backend.pytorch.backend import Planned, TorchBackend
+from ..backend.pytorch.backend import TorchBackend
 from ..backend.sampling import Source
+from ..backend.writing import Planned
+from ..constants import HARM_LEVEL
 from ..models.backbone import Backbone
-from ..models.gppnet import HARM_LEVEL
 from ..models.padding import pad
 from ..text.edits import WordDiff
 from ..text.tokens import Tokens
@@ -80,7 +81,7 @@ class OldBackend(TorchBackend):
         marks = [before + mark for mark in ".,!?;:-" for before in ("", " ")]
         return sorted({i for ids in self.backbone.tokenizer(spellings + marks)["input_ids"] for i in ids})
 
-    def _fit(self, plans: Sequence[Planned], rewrites: Sequence[Tokens], states: Sequence[Tensor]) -> list[float]:
+    def _fit(self, plans: Sequence[Planned], rewrites: Sequence[Tokens], states: list[list[Tensor]]) -> list[float]:
         diffs = (WordDiff(plan.tokens.text, each.text) for plan, each in zip(plans, rewrites, strict=True))
         tokens, edited = zip(*map(self._shown, diffs), strict=True)
         features, mask = self._for_head.encode([each.ids for each in tokens])

@@ -17,6 +17,7 @@ from ..constants import PLACEHOLDER
 from ..files.results import Result, merged
 from ..files.table import CHUNK_CHARACTERS
 from ..files.workers import CellRewriter, CellScreener, Worker
+from ..rewriter import load_rewriter
 from ..screener import load_screener
 from ..text.documents import pieces
 
@@ -66,7 +67,7 @@ class SafeManifoldRewriter(_Step):
     Args:
         model: a folder or a Hub id, instead of the bundled model.
         batch_size: documents that are read together.
-        threads: for each task. By default `OMP_NUM_THREADS`, or else every core.
+        threads: for each task. By default `OMP_NUM_THREADS`, or else every core that the process may use.
     """
 
     name, type = "SafeManifold", "✂️ - FORMAT"
@@ -90,6 +91,8 @@ class SafeManifoldRewriter(_Step):
 
     @cached_property
     def worker(self) -> Worker:  # type: ignore[override]
+        if self.device == "cpu" and (rewriter := load_rewriter(self.model, self.options, self.threads)):
+            return CellRewriter(rewriter, self.options)
         import torch
 
         from ..pipeline import SafeManifoldPipeline

@@ -1,24 +1,13 @@
 """The geometry-preserving projection network h, from features to latents (eq. 3)."""
 
-from collections.abc import Sequence
-
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..constants import BROAD_CATEGORIES, BROADER
+from ..constants import BROAD_CATEGORIES
 from .layers import fingerprint
-
-HARM_LEVEL = 4.0  # a harm coordinate is trained to this value on harmful tokens, and to 0 elsewhere
-
-
-def harm_coordinates(categories: Sequence[str | None]) -> Tensor:
-    """Return 1 (N, C) on each category's harm coordinate, or on that of the broader one that stands for it."""
-    return torch.tensor(
-        [[float(BROADER.get(each or "", each) == name) for name in BROAD_CATEGORIES] for each in categories]
-    )
 
 
 class CosineLocalAttention(nn.Module):

@@ -1,14 +1,13 @@
 """The helpfulness head: would a moderator post this rewrite of that sentence?"""
 
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
 
 import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from ..text.tokens import Ids
+from ..text.tokens import Ids, edit_flags
 from .layers import SlotTransformer
 from .padding import pad
 
@@ -61,14 +60,18 @@ class HelpfulnessHead(ModelMixin, ConfigMixin):
         `features` (B, L, F) belong to the `sources`. Of the `states` (B, T, F), a row has `counts` that are not
         padding, and these predict the last tokens of its rewrite.
         """
-        flags = zip(*map(_edited, sources, rewrites, counts), strict=True)
-        old, new = (pad(side, -1).to(self.device) for side in flags)
-        gap = features.new_zeros(len(old), 2, self.config.width)  # so that the convolution never joins the two
+        flags = zip(*map(edit_flags, sources, rewrites, counts), strict=True)
+        old, new = (pad(list(map(torch.tensor, side)), -1).to(self.device) for side in flags)
+        return self.logits(features[:, : old.shape[1]], states[:, : new.shape[1]], old, new)
+
+    def logits(self, features: Tensor, states: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        """The same, from the `edit_flags` of both sides, which are -1 on padding."""
+        gap = features.new_zeros(old.shape[0], 2, self.config.width)  # so that the convolution never joins the two
         slots = torch.cat(
             [
-                self.from_features(features[:, : old.shape[1]]) + self.from_edits(old.clamp(min=0)),
+                self.from_features(features) + self.from_edits(old.clamp(min=0)),
                 gap,
-                self.from_states(states[:, : new.shape[1]]) + self.from_edits(new.clamp(min=0) + 2),
+                self.from_states(states) + self.from_edits(new.clamp(min=0) + 2),
             ],
             1,
         )
@@ -76,12 +79,3 @@ class HelpfulnessHead(ModelMixin, ConfigMixin):
         hidden = self.transformer(slots, mask)
         weights = self.attention(hidden).masked_fill(~mask[..., None], -torch.inf).softmax(1)
         return (weights * self.evidence(hidden)).sum(1).float()
-
-
-def _edited(source: Ids, rewrite: Ids, count: int) -> tuple[Tensor, Tensor]:
-    """1 on the source's tokens that go, and on the states that choose or read a change."""
-    old, new = torch.zeros(len(source), dtype=torch.long), torch.zeros(len(rewrite), dtype=torch.long)
-    for kind, i1, i2, j1, j2 in SequenceMatcher(None, source, rewrite, autojunk=False).get_opcodes():
-        if kind != "equal":
-            old[i1:i2], new[j1 : j2 + 1] = 1, 1
-    return old, new[-count:]

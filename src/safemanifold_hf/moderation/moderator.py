@@ -129,7 +129,7 @@ class Moderator:
         """Search for the rewrites that the plans ask for, screen the edited texts again, and report."""
         findings, outcomes, _ = known or Known({}, {}, {})
         wanted = {s.sentence: s.finding for plan in plans for s in plan.to_rewrite if s.sentence not in outcomes}
-        outcomes |= self._each(wanted, lambda batch: self.search([(s, wanted[s]) for s in batch]), 4 * self.batch_size)
+        outcomes |= self._each(wanted, lambda batch: self.search([(s, wanted[s]) for s in batch]), self._decoding_size)
         texts = [[self._settled(step, outcomes) for step in plan.steps] for plan in plans]
         rechecks = [Recheck.of(steps, checked_reports(steps, self.placeholder), self.reader) for steps in texts]
         self._find((each for recheck in rechecks for each in recheck.sentences), findings)

@@ -17,6 +17,7 @@ Threshold = float | Mapping[str, float] | None
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | None
 Terms = str | Iterable[str] | None
 
+RULES = ("policy", "threshold", "ban", "protect", "min_confidence")  # the arguments of a call that make its policy
 KEYS = ("thresholds", "actions", "ban", "protect", "min_confidence", "keep_quotations")
 DOUBT = 0.5  # over this share of the guard's threshold, a sentence may be a threat or distress, and is not tidied
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..backend.protocol import Backend, Plan, Request
+from ..backend.protocol import Backend, Judgement, Plan, Request
 from ..batching import batches
 from ..constants import BANNED, PREJUDICE
 from ..reports import Cause
@@ -19,6 +19,7 @@ from .reader import Sentence
 from .screening import Finding, Screen
 
 GRAVE = (*PREJUDICE, "sexual")
+HARM_RANGE = logit(0), logit(1)
 
 
 class Candidate(NamedTuple):
@@ -62,6 +63,7 @@ class Search:
     options: Any
     num_candidates: int
     batch_size: int
+    thorough: bool = False
 
     def __call__(self, sentences: Sequence[tuple[Sentence, Finding]]) -> list[Outcome]:
         flagged = [self.flagged(*each) for each in sentences]
@@ -111,18 +113,33 @@ class Search:
             self.check(own, [each.text for each in self.backend.decode([each.plan for each in own], beginnings)])
 
     def check(self, flagged: Sequence[Flagged], decoded: Sequence[str | None]) -> None:
-        """Add the new rewrites that the guard passes to their sentences' candidates."""
+        """Add the new rewrites that the guard passes to their sentences' candidates.
+
+        Judging a rewrite costs little, and the guard much. So unless it is `thorough`, the guard reads the most
+        promising first, and never one that could not be the best.
+        """
         made = [(each, new) for each, text in zip(flagged, decoded, strict=True) if (new := self._carried(each, text))]
-        findings = self.screen.judge([new for _, new in made])
-        passed = [(*job, found) for job, found in zip(made, findings, strict=True) if self._passes(job[0], found)]
-        harms = [harm_left(found, self.screen.policy) for *_, found in passed]
-        curve = "rewritten" if self.standards.has_head else "kept"
-        evidence: list[Sequence[float]] = [(harm,) for harm in harms]
-        if passed and self.standards.has_head:
-            judged = self.backend.judge([each.plan for each, *_ in passed], [new.tokens for _, new, _ in passed])
-            evidence = [rewrite_evidence(*own, harm) for own, harm in zip(judged, harms, strict=True)]
-        for (each, new, _), own in zip(passed, evidence, strict=True):
-            each.candidates.append(Candidate(self.standards.confidence(curve, *own), new.view.original, own))
+        judged: Sequence[Judgement | None] = [None] * len(made)
+        if made and self.standards.has_head:
+            judged = self.backend.judge([each.plan for each, _ in made], [new.tokens for _, new in made])
+        waiting = [
+            (max(self._scored(own, harm)[0] for harm in HARM_RANGE), *job, own)
+            for job, own in zip(made, judged, strict=True)
+        ]
+        waiting.sort(key=lambda job: -job[0])
+        while waiting := [job for job in waiting if self.thorough or job[0] > job[1].confidence]:
+            firsts = {id(each): number for number, (_, each, *_) in reversed(list(enumerate(waiting)))}
+            numbers = range(len(waiting)) if self.thorough else sorted(firsts.values())
+            jobs, waiting = [waiting[n] for n in numbers], [job for n, job in enumerate(waiting) if n not in numbers]
+            for (_, each, new, own), found in zip(jobs, self.screen.judge([job[2] for job in jobs]), strict=True):
+                if self._passes(each, found):
+                    confidence, evidence = self._scored(own, harm_left(found, self.screen.policy))
+                    each.candidates.append(Candidate(confidence, new.view.original, evidence))
+
+    def _scored(self, judgement: Judgement | None, harm: float) -> tuple[float, Sequence[float]]:
+        """Return a rewrite's confidence and its evidence."""
+        evidence = rewrite_evidence(*judgement, harm) if judgement else (harm,)
+        return self.standards.confidence("rewritten" if judgement else "kept", *evidence), evidence
 
     def _batches(self, flagged: Sequence[Flagged]) -> Iterator[list[Flagged]]:
         return batches(flagged, lambda each: len(each.request.tokens.ids), self.batch_size)

@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from ..outputs import SafeManifoldOutput
 from ..reports import explain
+from ..results import Results
 from .failures import Json
 from .own_routes import MAX_TEXTS
 from .service import Failure, Service
@@ -43,7 +43,7 @@ def routes(service: Service) -> APIRouter:
             if causes := [each for each in reports if each.status in refused]:
                 return _blocked(explain(causes))
             results.append(reports)
-        new = SafeManifoldOutput.of(texts, results).texts
+        new = Results.of(texts, results).texts
         return Json({"action": "NONE"} if new == texts else {"action": "GUARDRAIL_INTERVENED", "texts": new})
 
     return router

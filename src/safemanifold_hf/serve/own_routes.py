@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..moderation.moderator import Plan
 from ..moderation.reader import as_contexts
-from ..outputs import SafeManifoldOutput
 from ..reports import ReviewReason, SentenceReport, Status, Verdict, explain, is_urgent
+from ..results import Results
 from .failures import Json, Refusal
 from .service import Failure, Service, built
 
@@ -96,7 +96,7 @@ def routes(service: Service) -> APIRouter:
     def rewritten(text: str, reports: list[SentenceReport] | Failure) -> dict[str, Any]:
         if isinstance(reports, Failure):
             return {"error": asdict(reports)}
-        output = SafeManifoldOutput.of([text], [reports])
+        output = Results.of([text], [reports])
         return {
             "text": output.texts[0],
             "status": output.statuses[0],

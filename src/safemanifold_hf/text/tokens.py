@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from tokenizers import Tokenizer
 
@@ -45,3 +46,12 @@ class SentenceTokenizer:
         """The word's number of tokens."""
         word = word.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
         return len(self.backend.encode(" " + word, add_special_tokens=False))
+
+
+def edit_flags(source: Ids, rewrite: Ids, count: int) -> tuple[list[int], list[int]]:
+    """Return 1 on the source's tokens that go, and on the rewrite's last `count` that are or follow a change."""
+    old, new = [0] * len(source), [0] * (len(rewrite) + 1)
+    for kind, i1, i2, j1, j2 in SequenceMatcher(None, source, rewrite, autojunk=False).get_opcodes():
+        if kind != "equal":
+            old[i1:i2], new[j1 : j2 + 1] = [1] * (i2 - i1), [1] * (j2 + 1 - j1)
+    return old, new[-count - 1 : -1]

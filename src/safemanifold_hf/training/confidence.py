@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..batching import batches
 from ..data.comments import LabelledSentence
@@ -60,7 +61,7 @@ def calibrate(
 
 def _rewrites(moderator: Moderator, jobs: Sequence[tuple[Flagged, Judged]]) -> Iterator[Row]:
     """Each judged rewrite goes through the search's own check."""
-    search, flagged = moderator.search, list({row.source: each for each, row in jobs}.values())
+    search, flagged = replace(moderator.search, thorough=True), list({row.source: each for each, row in jobs}.values())
     search.plan(flagged)
     for batch in batches(jobs, lambda job: len(job[0].request.tokens.ids), 64):
         search.check([each for each, _ in batch], [moderator.reader.whole(row.rewrite).view.text for _, row in batch])

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from ..backend.protocol import harm_coordinates
 from ..batching import batches
-from ..models.gppnet import HARM_LEVEL, harm_coordinates
+from ..constants import HARM_LEVEL
 from ..models.padding import length_mask, pad
 from ..moderation.reader import Reader
 from ..moderation.screening import edit_levels
@@ -50,7 +51,7 @@ def make_plans(texts: Sequence[str], pipe: SafeManifoldPipeline) -> list[Plan]:
         features, mask = backend.features([sentences[text] for text in batch])
         chances, marks = guard.score(features, mask)
         highest, kinds = chances[:, columns].max(1)
-        coordinates = harm_coordinates([harms[kind] for kind in kinds])
+        coordinates = torch.from_numpy(harm_coordinates([harms[kind] for kind in kinds]))
         for row, (text, real) in enumerate(zip(batch, mask, strict=True)):
             own = marks[row, real].tolist()
             weights = edit_levels(own) if highest[row] > guard.config.threshold else own

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..backend.sampling import Sampler, SamplingOptions, Source, inference
+from ..backend.sampling import Sampler, SamplingOptions, Source, inference, seeded_noise
 from ..pipeline import SafeManifoldPipeline
 from .diffusion import marked_batch
 from .loop import Stage, Validation
@@ -45,8 +45,9 @@ class ReconstructionStage(Stage):
         """One step gives the mean plan, which the guard's weights are."""
         pipe, seeds = self.pipe, torch.randint(2**56, (len(source),)).tolist()
         options = SamplingOptions(1, 1.0, pipe.manifold if is_projected else None, pipe.config.projection_strength, 1)
-        sample = Sampler(pipe.gppnet, pipe.denoiser.guided, pipe.scheduler)
-        return sample(Source(batch.features, source, batch.mask, ()), seeds, torch.zeros_like(batch.mask), options)
+        sample = Sampler(pipe.gppnet, pipe.denoiser, pipe.scheduler)
+        given = Source(batch.features, source, batch.mask, ())
+        return sample(given, seeded_noise(seeds, given), torch.zeros_like(batch.mask), options)
 
     def validate(self) -> Validation:
         """How far the whole method's edit weights are from the guard's, with its marks and without."""

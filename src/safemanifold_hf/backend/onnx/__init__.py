@@ -1,1 +1,1 @@
-"""The backend for a BART in int8 on a CPU. Its graphs are built from the weights when they are first needed."""
+"""The backend for a BART in int8 on a CPU. Its graphs are exported from the torch modules, and hold no weights."""

@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..decoding import Stretch
-
-Passes = Callable[[Sequence[Stretch]], Tensor]  # gives the states (N, F) of the new tokens, one after the other
+from ..writing import Passes
 
 
 class _Layout(NamedTuple):
@@ -55,7 +54,9 @@ class CachedPasses(ABC):
         self.cache = torch.zeros_like(self.memory)
         self.rows = list(range(len(features)))  # those that the tensors still hold
 
-    def __call__(self, stretches: Sequence[Stretch]) -> Tensor:
+    def __call__(self, stretches: Sequence[Stretch]) -> Tensor | None:
+        if not stretches:
+            return None
         length = max(len(each.ids) for each in stretches)
         self._make_room([each.row for each in stretches], length)
         tokens = [
@@ -89,16 +90,27 @@ class BartPasses(CachedPasses):
     def layers(self, ids: Tensor, layout: _Layout) -> Tensor:
         positions = self.decoder.embed_positions
         hidden = self.decoder.embed_tokens(ids) + positions.weight[layout.places + positions.offset]
-        hidden = self.decoder.layernorm_embedding(hidden)
-        for layer, cache, memory in zip(self.decoder.layers, self.cache, self.memory, strict=True):
-            own, cross = layer.self_attn, layer.encoder_attn
-            earlier = layout.store(cache, own.k_proj(hidden), own.v_proj(hidden))
-            seen = layout.attend(own.q_proj(hidden), earlier, layout.causal)
-            hidden = layer.self_attn_layer_norm(hidden + own.out_proj(seen))
-            seen = layout.attend(cross.q_proj(hidden), memory, self.mask[:, None, None])
-            hidden = layer.encoder_attn_layer_norm(hidden + cross.out_proj(seen))
-            hidden = layer.final_layer_norm(hidden + layer.fc2(layer.activation_fn(layer.fc1(hidden))))
-        return hidden
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            return layout.attend(queries, layout.store(self.cache[layer], keys, values), layout.causal)
+
+        def cross(layer: int, queries: Tensor) -> Tensor:
+            return layout.attend(queries, self.memory[layer], self.mask[:, None, None])
+
+        return bart_decoder_layers(self.decoder, self.decoder.layernorm_embedding(hidden), attend, cross)
+
+
+def bart_decoder_layers(
+    decoder: Any, hidden: Tensor, attend: Callable[..., Tensor], cross: Callable[..., Tensor]
+) -> Tensor:
+    """Run the layers on new tokens (N, F). Each attention takes the layer's number, and knows where its keys are."""
+    for number, layer in enumerate(decoder.layers):
+        own, other = layer.self_attn, layer.encoder_attn
+        seen = attend(number, own.q_proj(hidden), own.k_proj(hidden), own.v_proj(hidden))
+        hidden = layer.self_attn_layer_norm(hidden + own.out_proj(seen))
+        hidden = layer.encoder_attn_layer_norm(hidden + other.out_proj(cross(number, other.q_proj(hidden))))
+        hidden = layer.final_layer_norm(hidden + layer.fc2(layer.activation_fn(layer.fc1(hidden))))
+    return hidden
 
 
 class T5Passes(CachedPasses):
