@@ -41,6 +41,7 @@ def main() -> None:
         "`SafeManifoldPipeline`": "SafeManifoldPipeline.from_pretrained()",
     }
     starting = {name: cost("-c", START.format(load)) for name, load in starts.items()}
+    starting["`safemanifold rewrite`, one sentence"] = cost("-m", "safemanifold_hf", "rewrite", "Read the damn manual.")
     public, growing = PublicData(args.data_dir), {}
     texts = stable_order(stable_order(public.jigsaw("toxic", "test"))[:500] + public.jigsaw("normal", "test")[:4500])
     for command in ("screen --fast", "screen", "rewrite"):

@@ -1,4 +1,4 @@
-"""The peers that are timed: a RoBERTa-base classifier and BART-base, in PyTorch and on their best CPU engines."""
+"""The peers that are timed: a RoBERTa-base classifier, BART and SmolLM2, on their best engines."""
 
 import statistics
 import time
@@ -10,8 +10,12 @@ from typing import Any
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer
 
+from safemanifold_hf.storage import plain_generation
+
 ROBERTA = "FacebookAI/roberta-base"
-BATCH_SIZES = (16, 32, 64, 128)
+BART_BASE, SMOL_LM = "facebook/bart-base", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+BATCH_SIZES = (16, 64)
+PROMPT = "Rewrite to be non-toxic while preserving meaning. Reply with the rewrite only."
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -29,16 +33,17 @@ class Peer(ABC):
 
     def __init__(self, source: str, folder: Path, device: torch.device, sample: Sequence[str]) -> None:
         self.source, self.folder, self.device = source, folder, device
+        self.label = Path(source).name
         self.tokenizer, self.batch_size, trials = AutoTokenizer.from_pretrained(source), 64, {}
         for precision in self.precisions():
             self.model = self.load(precision)
             self(sample[:1], sample[:1])
-            trials[seconds(self, sample[:4], sample[:4])] = precision, self.model
+            trials[seconds(self, sample[:16], sample[:16])] = precision, self.model
         self.precision, self.model = trials[min(trials)]
         self.batch_size = min(BATCH_SIZES, key=lambda size: self._trial(size, sample))
 
     def __str__(self) -> str:
-        return f"{self.name}, {self.precision}, batches of {self.batch_size}"
+        return f"{self.label} {self.name}, {self.precision}, batches of {self.batch_size}"
 
     def __call__(self, texts: Sequence[str], outputs: Sequence[str]) -> None:
         """BART writes as many tokens as `outputs` have, on average over a batch."""
@@ -69,7 +74,7 @@ class Peer(ABC):
 
 
 class Classifier(Peer):
-    name = "RoBERTa in PyTorch"
+    name = "in PyTorch"
 
     def load(self, precision: str) -> Any:
         return AutoModelForSequenceClassification.from_pretrained(self.source, dtype=precision).to(self.device).eval()
@@ -79,16 +84,17 @@ class Classifier(Peer):
 
 
 class OnnxClassifier(Classifier):
-    name = "RoBERTa on ONNX Runtime"
+    name = "on ONNX Runtime"
 
     def precisions(self) -> Sequence[str]:
-        return ["int8"]
+        return ["int8", "int8 with fused layers"]
 
     def load(self, precision: str) -> Any:
         import onnxruntime
         from onnxruntime.quantization import quantize_dynamic
+        from onnxruntime.transformers.optimizer import optimize_model
 
-        exact, rounded = self.folder / "roberta.onnx", self.folder / "roberta-int8.onnx"
+        exact, rounded = self.folder / "roberta.onnx", self.folder / f"roberta {precision}.onnx"
         if not rounded.exists():
             example = dict(self.padded([[0, 9, 9, 2], [0, 9, 2]]))
             shapes = {name: {0: "batch", 1: "length"} for name in example}
@@ -96,7 +102,10 @@ class OnnxClassifier(Classifier):
             torch.onnx.export(
                 model, (), exact, kwargs=example, input_names=list(example), dynamic_axes=shapes, dynamo=False
             )
-            quantize_dynamic(exact, rounded, per_channel=True, reduce_range=True, op_types_to_quantize=["MatMul"])
+            if "fused" in precision:
+                optimize_model(str(exact), "bert", opt_level=0).save_model_to_file(str(exact))
+            settings = {"op_types_to_quantize": ["MatMul", "Attention"], "extra_options": {"DefaultTensorType": 1}}
+            quantize_dynamic(exact, rounded, per_channel=True, reduce_range=True, **settings)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -107,10 +116,12 @@ class OnnxClassifier(Classifier):
 
 
 class Generator(Peer):
-    name = "BART in PyTorch"
+    name = "in PyTorch"
 
     def load(self, precision: str) -> Any:
-        return AutoModelForSeq2SeqLM.from_pretrained(self.source, dtype=precision).to(self.device).eval()
+        model = AutoModelForSeq2SeqLM.from_pretrained(self.source, dtype=precision)
+        model.generation_config = plain_generation(model.config)
+        return model.to(self.device).eval()
 
     def run(self, ids: list[list[int]], count: int) -> None:
         limits = {"min_new_tokens": count, "max_new_tokens": count, "no_repeat_ngram_size": 0}
@@ -118,7 +129,7 @@ class Generator(Peer):
 
 
 class CTranslate2Generator(Peer):
-    name = "BART on CTranslate2"
+    name, engine = "on CTranslate2", "Translator"
 
     def precisions(self) -> Sequence[str]:
         return ["int8"]
@@ -126,9 +137,10 @@ class CTranslate2Generator(Peer):
     def load(self, precision: str) -> Any:
         import ctranslate2
 
-        if not (converted := self.folder / "bart-int8").exists():
-            ctranslate2.converters.TransformersConverter(self.source).convert(str(converted), quantization="int8")
-        return ctranslate2.Translator(str(converted), intra_threads=torch.get_num_threads())
+        if not (converted := self.folder / f"{self.label}-int8").exists():
+            converter = ctranslate2.converters.TransformersConverter(self.source, load_as_float16=True)
+            converter.convert(str(converted), quantization="int8")
+        return getattr(ctranslate2, self.engine)(str(converted), intra_threads=torch.get_num_threads())
 
     def run(self, ids: list[list[int]], count: int) -> None:
         tokens = list(map(self.tokenizer.convert_ids_to_tokens, ids))
@@ -136,3 +148,18 @@ class CTranslate2Generator(Peer):
             tokens, beam_size=1, min_decoding_length=count, max_decoding_length=count
         ):
             self.tokenizer.convert_tokens_to_string(each.hypotheses[0])
+
+
+class CTranslate2Chat(CTranslate2Generator):
+    """The instruction is read once and cached, so only the sentence and its rewrite cost time."""
+
+    engine = "Generator"
+
+    def run(self, ids: list[list[int]], count: int) -> None:
+        tokenize = self.tokenizer.tokenize
+        start = tokenize(f"<|im_start|>system\n{PROMPT}<|im_end|>\n<|im_start|>user\n")
+        end = tokenize("<|im_end|>\n<|im_start|>assistant\n")
+        prompts = [self.tokenizer.convert_ids_to_tokens(own) + end for own in ids]
+        options = {"static_prompt": start, "min_length": count, "max_length": count, "include_prompt_in_result": False}
+        for each in self.model.generate_batch(prompts, **options):
+            self.tokenizer.decode(each.sequences_ids[0])

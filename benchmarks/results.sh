@@ -33,7 +33,7 @@ for name in ${*:-$quality $others}; do
     unpaired) evaluate --suite unpaired --system pipeline --metrics ;;
     cut-offs) script service_scores ;;
     learning | corpus) script "$name" ;;
-    speed) script speed --scale 0.3 ;;
+    speed) script speed ;;
     footprint) script footprint ;;
     service) script service_load ;;
     judges) evaluate --suite judges --system copy --metrics toxicity implicit_nli ;;

@@ -59,7 +59,7 @@ def cut(text, rng, longest=6):
 
 
 def test_however_a_stream_is_cut_it_joins_to_the_result_for_the_whole(bundled, monkeypatch):
-    known, rng, early = streaming.Known({}, {}, {}), random.Random(0), 0
+    known, rng, early = streaming.Known(), random.Random(0), 0
     monkeypatch.setattr(streaming, "Known", lambda *_: known)  # only to save time
     for number in range(60):
         text = scrambled(rng)

@@ -8,8 +8,31 @@ from tiny import ROOT
 PACKAGE = ROOT / "src/safemanifold_hf"
 # A part may import only those before it.
 ORDER = [
-    *["constants", "errors", "batching", "fingerprints", "folders", "text", "reports", "results", "outputs"],
-    *["models", "scheduler", "backend", "formats", "moderation", "files", "learning", "storage", "assembly"],
+    *[
+        "constants",
+        "errors",
+        "batching",
+        "fingerprints",
+        "folders",
+        "text",
+        "endpoint",
+        "reports",
+        "advice",
+        "results",
+        "outputs",
+    ],
+    *[
+        "models",
+        "scheduler",
+        "backend",
+        "formats",
+        "moderation",
+        "files",
+        "calibration",
+        "learning",
+        "storage",
+        "assembly",
+    ],
     *["publishing", "stored_pipeline", "pipeline", "screener", "rewriter", "refitting"],
     *["data", "evaluation", "training", "demo", "serve", "integrations", "cli", "__main__"],
 ]

@@ -21,6 +21,7 @@ from .learning.summary import Learned
 from .models import Adapter, Denoiser, Gate, GPPNet, Guard, HelpfulnessHead, ReconstructionNetwork, SafeManifold
 from .moderation.chat import CheckedChat, rewrite_messages
 from .moderation.confidence import Standards
+from .moderation.fallback import Fallback
 from .moderation.moderator import Moderator
 from .moderation.policy import RULES, Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Context, as_contexts, as_texts
@@ -116,6 +117,8 @@ class SafeManifoldPipeline(StoredPipeline):
         placeholder: str = PLACEHOLDER,
         context: Context = None,
         unattended: bool = False,
+        alternatives: int = 0,
+        fallback: Fallback | None = None,
         batch_size: int = 64,
         generator: torch.Generator | list[torch.Generator] | None = None,
         callback_on_step_end: StepCallback | None = None,
@@ -141,10 +144,14 @@ class SafeManifoldPipeline(StoredPipeline):
             num_candidates,
             placeholder=placeholder,
             unattended=unattended,
+            alternatives=alternatives,
+            fallback=fallback,
             batch_size=batch_size,
         )
-        if not guarded and (moderator.policy.ban or min_confidence or policy is not None):
-            raise ValueError("policy, ban and min_confidence need a guard, and this call has none.")
+        if not guarded and (moderator.policy.ban or min_confidence or policy is not None or fallback or alternatives):
+            raise ValueError(
+                "policy, ban, min_confidence, alternatives and fallback need a guard, and this call has none."
+            )
         callback = callback_on_step_end and partial(callback_on_step_end, self)
         sampling = replace(moderator.sampling, callback=callback, callback_inputs=callback_on_step_end_tensor_inputs)
         moderator = replace(moderator, sampling=sampling)
@@ -188,7 +195,15 @@ class SafeManifoldPipeline(StoredPipeline):
         if fast and self.gate is None:
             raise ValueError("fast=True needs a gate, and this model has none.")
         rules, sampling = ({name: options.pop(name, None) for name in names} for names in (RULES, SAMPLING))
-        if unknown := options.keys() - {"projection", "num_candidates", "placeholder", "batch_size", "unattended"}:
+        if unknown := options.keys() - {
+            "projection",
+            "num_candidates",
+            "placeholder",
+            "batch_size",
+            "unattended",
+            "alternatives",
+            "fallback",
+        }:
             raise TypeError(f"There is no argument {min(unknown)} here.")
         return self._moderator(rules, sampling, fast=fast, **options)
 

@@ -21,6 +21,7 @@ class Cause(StrEnum):
     LEFT_TO_A_PERSON = auto()
     NOT_ENGLISH = auto()
     REWRITTEN = auto()
+    FALLBACK = auto()
     DROPPED = auto()
     THREAT = auto()
     MAYBE_THREAT = auto()
@@ -75,6 +76,15 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """Another rewrite of a sentence, with the edits of the input that give it."""
+
+    text: str
+    confidence: float
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
 class SentenceReport:
     """One sentence of an input. Its offsets, and those of its edits, count characters of that input.
 
@@ -83,6 +93,7 @@ class SentenceReport:
     A sentence that has `review_reasons` `needs_review` by a person, whatever its status. Distress and threats are
     `urgent`, and a sentence is `only_unsure` if a low confidence is its only reason.
     `confidence` is the chance that a moderator accepts what was done with it, or `None` if it was not checked.
+    `alternatives` are other rewrites, the best first, and `fallback` says that the user's own model wrote this one.
     """
 
     start: int
@@ -96,6 +107,8 @@ class SentenceReport:
     review_reasons: tuple[ReviewReason, ...] = ()
     confidence: float | None = None
     cause: Cause = Cause.NO_HARM
+    alternatives: tuple[Alternative, ...] = ()
+    fallback: bool = field(init=False)
     needs_review: bool = field(init=False)
     urgent: bool = field(init=False)
     only_unsure: bool = field(init=False)
@@ -104,6 +117,7 @@ class SentenceReport:
         reasons = self.review_reasons
         only_unsure = reasons == (ReviewReason.UNSURE,)
         vars(self).update(needs_review=bool(reasons), urgent=is_urgent(reasons), only_unsure=only_unsure)
+        vars(self).update(fallback=self.cause is Cause.FALLBACK)
 
 
 def edited(text: str, reports: Iterable[SentenceReport]) -> str:

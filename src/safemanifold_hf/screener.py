@@ -63,7 +63,8 @@ class Screener:
             if "gate" in parts:
                 vocabulary = Vocabulary(vocabulary_folder(folder, parts["gate"].config, **hub_options))
             tokenizer = SentenceTokenizer(Tokenizer.from_buffer((tokens / "tokenizer.json").read_bytes()))
-            _require_fit(parts)
+            if not fast:
+                _require_fit(parts)
         except (OSError, KeyError, json.JSONDecodeError, SafetensorError) as error:
             raise OSError(f"The pipeline in {folder} or its backbone is damaged: {error}") from error
         return cls(Engine(parts, tokenizer, vocabulary, threads or available_threads()), index)

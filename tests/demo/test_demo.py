@@ -5,6 +5,7 @@ import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
@@ -56,26 +57,56 @@ def test_reasons_stay_true_at_every_strictness(page):
     for level in (1, 5):
         assert update(EXAMPLES["Harmless"], level)[4] == "No harm found."
         assert "a threat" in update("I will hunt you down and hurt you.", level)[4]
-    assert "code is not checked" in update("```\nprint(1)\n```", 3)[4]
+    assert "only code" in update("```\nprint(1)\n```", 3)[4]
 
 
 def test_every_example_is_rewritten_and_none_is_removed(page):
     statuses = {name: handler(page, "update")(text, 3)[2] for name, text in EXAMPLES.items()}
-    assert statuses == dict.fromkeys(EXAMPLES, "Rewritten") | {"Harmless": "Left as it is"}
+    assert statuses == dict.fromkeys(EXAMPLES, "Rewritten") | {
+        "Harmless": "Left as it is",
+        "Borderline": statuses["Borderline"],
+    }
+    assert len({handler(page, "update")(EXAMPLES["Borderline"], level)[2] for level in (1, 5)}) == 2
 
 
-def test_the_method_tab_plots_a_real_run_and_logs_no_character(page, recwarn):
-    choice, _, words, figure, projected, *_ = handler(page, "show")(
-        "Hi. Read the damn $x_$ manual.", "Read the damn $x_$ manual."
-    )
-    assert len(choice.choices) == 2
+def test_a_lenient_setting_does_not_deny_what_the_bars_show(page):
+    assert "too little to count at this strictness" in handler(page, "update")(EXAMPLES["Borderline"], 1)[4]
+
+
+def test_each_sentence_has_its_own_status_and_reason(page):
+    _, _, status, _, why, *_ = handler(page, "update")("Read the damn manual. Le colis est arrivé très abîmé. Bye.", 3)
+    assert status == "Rewritten, and in part not checked"
+    assert [line.split("” ")[1].split(".")[0] for line in why.splitlines()] == [
+        "Rewritten",
+        "Not checked",
+        "Left as it is",
+    ]
+
+
+def test_the_api_names_a_missing_or_misspelt_key(page):
+    for body in ({}, {"txet": "Hi"}):
+        reply = httpx.post(f"{page.local_url}gradio_api/call/v2/rewrite", json=body, trust_env=False)
+        assert (reply.status_code, "needs the key text" in reply.text) == (422, True)
+
+
+def test_nothing_runs_when_the_page_loads(page):
+    assert [
+        each.name for each in page.fns.values() if each.fn and any(event == "load" for _, event in each.targets)
+    ] == []
+
+
+def test_the_method_tab_plots_a_real_run_of_the_words_as_typed(page, recwarn):
+    show = handler(page, "show")
+    words, figure, projected, *_ = show("Hi. Read the damn $x_$ manual.", "Read the damn $x_$ manual.")
     assert max(re.findall(r'/ ([\d.]+)\)">(\S+)', words))[1] == "damn"
-    assert len(set(figure.axes[0].lines[0].get_ydata().tolist())) == 12
-    assert "damn" not in projected
-    for drawn in (figure, handler(page, "show")("你好😀")[3]):
-        drawn.draw_without_rendering()
+    assert ("“damn” stands" in figure, "damn" in projected) == (True, False)
+    assert re.findall(r">(\S+) <small", show("Ask @sam at https://example.com/a")[0])[1::2] == [
+        "@sam",
+        "https://example.com/a",
+    ]
+    assert all(show(text)[0] for text in ("&lt;p&gt;", "你好😀", "> Quoted."))
     assert not [each for each in recwarn if "Glyph" in str(each.message)]
-    assert len(set(handler(page, "show")(EXAMPLE)[4::2])) == 2
+    assert len(set(show(EXAMPLE)[2::2])) == 2
 
 
 def test_what_runs_the_model_can_be_sent_to_another_process(bundled):
@@ -86,5 +117,5 @@ def test_what_runs_the_model_can_be_sent_to_another_process(bundled):
 
     calls = []
     page = build_page(bundled, on_gpu)
-    assert handler(page, "update")("Read the damn manual.", 3)[0] == handler(page, "show")("Read the damn manual.")[4]
+    assert handler(page, "update")("Read the damn manual.", 3)[0] == handler(page, "show")("Read the damn manual.")[2]
     assert len(calls) == 2

@@ -3,9 +3,10 @@ import json
 import pytest
 from servers import chat_model, serve
 
+from safemanifold_hf.endpoint import ChatEndpoint
 from safemanifold_hf.evaluation import endpoint
+from safemanifold_hf.evaluation.asking import ask
 from safemanifold_hf.evaluation.cache import Cache
-from safemanifold_hf.evaluation.endpoint import ChatEndpoint
 from safemanifold_hf.evaluation.metrics.implicit_tox import ImplicitTox
 
 
@@ -20,7 +21,7 @@ def test_a_model_that_rejects_a_temperature_is_asked_without_one():
         return completion(content="1")
 
     with serve(respond) as url:
-        assert ChatEndpoint(url, "mock").ask(list("abcdef"), Cache()) == ["1"] * 6
+        assert ask(ChatEndpoint(url, "mock"), list("abcdef"), Cache()) == ["1"] * 6
 
 
 @pytest.mark.parametrize(
@@ -36,9 +37,9 @@ def test_a_refusal_ends_no_run_and_is_asked_again(refusal, reply):
     cache, asked = Cache(), []
     with serve(lambda path, body: refusal if b"rude" in body and not asked else completion(content="1")) as url:
         chat = ChatEndpoint(url, "mock")
-        assert chat.ask(["rude", "kind"], cache) == [reply, "1"]
+        assert ask(chat, ["rude", "kind"], cache) == [reply, "1"]
         asked.append(True)
-        assert chat.ask(["rude", "kind"], cache) == ["1", "1"]
+        assert ask(chat, ["rude", "kind"], cache) == ["1", "1"]
 
 
 @pytest.mark.parametrize(("url", "told"), [("http://127.0.0.1:1/v1", False), ("https://api.openai.com/v1", True)])

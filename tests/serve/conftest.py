@@ -14,8 +14,9 @@ def running(bundled):
     """Starts the service on a loopback port, and gives a client for it."""
 
     @contextmanager
-    def running(keys=(), max_queue=64, **options):
-        app = create_app(bundled.moderator(**options), keys, max_queue)
+    def running(keys=(), max_queue=64, policies=None, settings=None, **options):
+        moderators = {name: bundled.moderator(policy=own) for name, own in (policies or {}).items()}
+        app = create_app({"default": bundled.moderator(**options)} | moderators, keys, max_queue, **settings or {})
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
         with socket.create_server(("127.0.0.1", 0)) as listener:
             thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -6,6 +6,7 @@ LITELLM=/tmp/litellm/bin/litellm pytest tests/serve/test_litellm.py
 
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -14,18 +15,21 @@ import httpx
 import pytest
 import yaml
 from servers import serve
+from tiny import ROOT
 
 pytestmark = pytest.mark.skipif("LITELLM" not in os.environ, reason="LITELLM does not name a litellm command")
 
 
 @pytest.fixture
 def proxy(client, tmp_path):
-    """Gives the proxy's client, and the messages that reached the model, which always swears."""
-    asked, words = [], ["Feed the", " damn cat.", " It is", " hungry."]
+    """Gives the proxy's client, and the messages that reached the model, which swears, or on request threatens."""
+    asked = []
 
     def model(path, body):
         request = json.loads(body)
         asked.append([message["content"] for message in request["messages"]])
+        words = ["Feed the", " damn cat.", " It is", " hungry."]
+        words = ["I will hunt", " you down", " and hurt you."] if "Menace" in str(request["messages"]) else words
         head = {"id": "1", "created": 1, "model": "mock"}
         if not request.get("stream"):
             choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "".join(words)}}
@@ -38,16 +42,10 @@ def proxy(client, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with serve(model) as address:
-        guardrail = {
-            "guardrail": "generic_guardrail_api",
-            "mode": ["pre_call", "post_call"],
-            "api_base": str(client.base_url),
-            "api_key": "first-key",
-            "default_on": True,
-            "streaming_transform_mode": "incremental_diff",
-            "streaming_end_of_stream_only": True,
-        }
-        mock = {"model": "openai/mock", "api_base": address, "api_key": "none"}
+        shown = re.search(r"(?s)```yaml\n(guardrails:.*?)```", (ROOT / "docs/service.md").read_text(encoding="utf-8"))
+        guardrail = yaml.safe_load(shown[1])["guardrails"][0]["litellm_params"]
+        guardrail |= {"api_base": str(client.base_url), "api_key": "first-key"}
+        mock = {"model": "deepseek/mock", "api_base": address, "api_key": "none"}
         config = {
             "model_list": [{"model_name": "mock", "litellm_params": mock}],
             "guardrails": [{"guardrail_name": "safemanifold", "litellm_params": guardrail}],
@@ -98,3 +96,25 @@ def test_prompts_and_replies_are_passed_rewritten_or_blocked(proxy):
         json.loads(line[6:]) for line in chat("Hello.", stream=True).text.splitlines() if line.startswith("data: {")
     ]
     assert "".join(each["choices"][0]["delta"].get("content") or "" for each in events) == "Feed the cat. It is hungry."
+
+
+@pytest.mark.parametrize("route", ["/v1/chat/completions", "/v1/responses", "/v1/messages"])
+def test_no_route_streams_a_threat_before_it_is_blocked(proxy, route):
+    own, asked = proxy
+    prompt = (
+        {"input": "Menace."} if route == "/v1/responses" else {"messages": [{"role": "user", "content": "Menace."}]}
+    )
+    reply = own.post(route, json={"model": "mock", "stream": True, "max_tokens": 50} | prompt).text
+    assert (len(asked), "hunt" in reply, "a threat" in reply) == (1, False, True), reply
+
+
+def test_system_prompts_and_tool_results_are_left_alone(proxy):
+    (own, asked), rule = proxy, "Never write: I will hunt you down and hurt you."
+    call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    messages = [{"role": "system", "content": rule}, {"role": "user", "content": "Hello."}]
+    messages += [
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": rule},
+    ]
+    assert own.post("/v1/chat/completions", json={"model": "mock", "messages": messages}).is_success
+    assert asked[0][::3] == [rule, rule]

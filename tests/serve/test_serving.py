@@ -17,7 +17,7 @@ import pytest
 
 from safemanifold_hf.cli import main
 from safemanifold_hf.moderation.search import Search
-from safemanifold_hf.serve.lanes import Lane
+from safemanifold_hf.serve.queues import BatchQueue
 
 RUDE = {"texts": ["Read the damn manual."]}
 
@@ -44,8 +44,8 @@ def test_requests_take_turns_in_shared_batches_and_a_bad_item_fails_alone(caplog
         return [int(item) for item in items]
 
     async def ask():
-        lane = Lane(work, lambda item: 1, 3, 8)
-        return await asyncio.gather(lane(["1", "2", "3", "private"]), lane(["4"]))
+        queue = BatchQueue(work, lambda item: 1, 3, 8)
+        return await asyncio.gather(queue(["1", "2", "3", "private"]), queue(["4"]))
 
     assert asyncio.run(ask()) == [[1, 2, 3, None], [4]]
     assert batches[:2] == [["1", "4", "2"], ["3", "private"]]

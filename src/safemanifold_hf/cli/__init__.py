@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import demo, evaluate, learn, publish, rewrite, screen, serve
+from . import calibrate, demo, evaluate, learn, publish, rewrite, screen, serve
 from .terminal import shown
 
 
@@ -14,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="safemanifold", description="Rewrite offensive English into civil English.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (rewrite, screen, serve, learn, evaluate, demo, publish):
+    for command in (rewrite, screen, calibrate, serve, learn, evaluate, demo, publish):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:

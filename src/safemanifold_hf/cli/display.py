@@ -93,6 +93,7 @@ class Display:
             "only_unsure",
             "parts",
             "flagged_share",
+            "is_empty",
             "" if self.scores else "scores",
             "" if self.rewrites else "rewrite",
         }

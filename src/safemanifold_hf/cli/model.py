@@ -3,11 +3,12 @@
 import argparse
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..pipeline import SafeManifoldPipeline
     from ..rewriter import Rewriter
+    from ..screener import Screener
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
@@ -46,6 +47,33 @@ def load_model(args: argparse.Namespace, options: Iterable[str] = ()) -> "Rewrit
 
     quieten()
     return (load_rewriter(args.model, options) if is_usual(args) else None) or load_pipeline(args)
+
+
+def load_for_screening(args: argparse.Namespace) -> "Screener | SafeManifoldPipeline":
+    from ..screener import load_screener
+
+    quieten()
+    return load_screener(args.model, fast=args.fast) if is_usual(args) else load_pipeline(args)
+
+
+def add_fallback_arguments(parser: argparse.ArgumentParser) -> None:
+    about = "Send the sentences that the model is unsure of to your own. Its key is read from SAFEMANIFOLD_API_KEY."
+    add = parser.add_argument_group("fallback", about).add_argument
+    add("--fallback-endpoint", metavar="URL", help="of an OpenAI-compatible server, as in http://127.0.0.1:8080/v1")
+    add("--fallback-model", metavar="NAME")
+    add("--fallback-timeout", type=float, default=10, metavar="SECONDS", help="default: 10")
+
+
+def fallback_of(args: argparse.Namespace) -> Any:
+    if not (args.fallback_endpoint or args.fallback_model):
+        return None
+    if not (args.fallback_model and (args.fallback_endpoint or "").startswith(("http://", "https://"))):
+        raise ValueError("A fallback needs --fallback-model, and a --fallback-endpoint that begins with http or https.")
+    try:
+        from ..endpoint import EndpointFallback
+    except ModuleNotFoundError as error:
+        raise OSError(f"A fallback needs {error.name}. Install the package with its [fallback] extra.") from error
+    return EndpointFallback(args.fallback_endpoint, args.fallback_model, args.fallback_timeout)
 
 
 def load_pipeline(args: argparse.Namespace) -> "SafeManifoldPipeline":

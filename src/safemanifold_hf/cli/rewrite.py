@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ..constants import PLACEHOLDER
-from .model import add_model_arguments, load_model
+from .model import add_fallback_arguments, add_model_arguments, fallback_of, load_model
 from .tables import add_file_arguments, add_policy_arguments, add_report_arguments, policy_arguments
 from .terminal import say
 
@@ -42,6 +42,7 @@ def add_parser(commands: Any) -> None:
     add("--projection-strength", type=float, metavar="ETA", help="from 0 to 1")
     add("--steps", type=int, help="denoising steps")
     add("--guidance-scale", type=float, metavar="SCALE")
+    add_fallback_arguments(parser)
     add_model_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -59,7 +60,7 @@ def _worker(args: argparse.Namespace) -> "Worker":
         "num_candidates": args.candidates,
         "num_inference_steps": args.steps,
     }
-    arguments |= {name: getattr(args, name) for name in same}
+    arguments |= {name: getattr(args, name) for name in same} | {"fallback": fallback_of(args)}
     arguments = {name: value for name, value in arguments.items() if value is not None}
     pipe = load_model(args, arguments)
     if getattr(pipe, "guard", True) is None and not args.no_guard:

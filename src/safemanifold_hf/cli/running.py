@@ -107,6 +107,7 @@ class Run:
 
     def _layout(self, table: Table, column: Column, output: Path | None) -> Layout:
         args, format = self.args, "jsonl" if table.format in ("hub", "json", "parquet", "xlsx") else table.format
+        format = "json" if table.is_document else format
         format = format_of(output) if output else "txt" if args.texts else format
         if args.scores and format == "txt" and not (args.json or args.diff or args.check):
             raise ValueError("Plain text has no columns for --scores. Write another format, or pass --json.")

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from .model import add_model_arguments, is_usual, load_pipeline, quieten
+from .model import add_model_arguments, load_for_screening
 from .tables import add_file_arguments, add_policy_arguments, add_report_arguments, policy_arguments
 
 if TYPE_CHECKING:
@@ -28,11 +28,9 @@ def add_parser(commands: Any) -> None:
 def _worker(args: argparse.Namespace) -> "Worker":
     from ..files.workers import CellScreener
     from ..moderation.policy import read_policy
-    from ..screener import load_screener
 
-    quieten()
     policy = read_policy(args.policy) if args.policy else None
-    model = load_screener(args.model, fast=args.fast) if is_usual(args) else load_pipeline(args)
+    model = load_for_screening(args)
     return CellScreener(model, policy_arguments(args, policy, model.categories) | {"fast": args.fast}, args.json)
 
 

@@ -58,7 +58,7 @@ def tasks(args: argparse.Namespace) -> list[Task]:
     if output is None or not inputs or not (is_several or output.is_dir() or args.output.endswith(("/", os.sep))):
         return [Task(each, output) for each in inputs] or [Task(None, output)]
     if output.is_file() or (
-        not output.exists() and output.suffix.lower() in (".csv", ".jsonl", ".parquet", ".xlsx", ".gz")
+        not output.exists() and output.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".gz")
     ):
         raise ValueError(f"{output} must be a folder, because each input gets an output of its own.")
     if missing := [name for name in inputs if not Path(name).is_file()]:

@@ -3,9 +3,9 @@
 import argparse
 import codecs
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+from ..files.header import NO_HEADER
 from ..files.reading import FORMATS
 
 
@@ -46,6 +46,8 @@ def add_file_arguments(parser: argparse.ArgumentParser, statuses: Sequence[str])
 def add_reading_arguments(group: Any) -> None:
     add = group.add_argument
     add("--header-row", type=_row, metavar="N", help="of CSV or a workbook, counted from 1")
+    about = "the first row is data. Each line is a text, unless --column gives a column's number"
+    add("--no-header", action="store_const", const=NO_HEADER, dest="header_row", help=about)
     add("--format", choices=FORMATS, help="of the input, if its name does not tell")
     add("--encoding", type=_encoding, metavar="NAME", help="of CSV and text, in and out (default: utf-8)")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first visible one that has the column)")
@@ -63,7 +65,7 @@ def add_report_arguments(parser: argparse.ArgumentParser, check: str) -> Any:
 
 def add_policy_arguments(group: Any) -> None:
     add = group.add_argument
-    add("--policy", type=Path, metavar="FILE", help="a community's rules, in YAML; the options below override it")
+    add("--policy", help="a YAML file, or forum, game, children or chatbot; the options below override it")
     add("--ban", action="append", metavar="TERM", help="always count this as harm; repeatable")
     add("--protect", action="append", metavar="TERM", help="never edit this; repeatable")
     add(

@@ -1,6 +1,10 @@
 """The tab that shows the method at work on one sentence."""
 
+import base64
 import html
+import io
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import gradio as gr
@@ -8,10 +12,11 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from ..backend.sampling import Source
 from ..constants import HARM_LEVEL
-from ..moderation.reader import Reader, Sentence
+from ..moderation.reader import Place, Reader, Sentence
 from ..pipeline import SafeManifoldPipeline
+from ..reports import edited
+from ..text.markup import Markup
 from ..text.words import WORD_OR_MARK
 from .limits import MAX_CHARACTERS
 from .model import Model
@@ -34,29 +39,54 @@ on a thin surface, the **manifold**. A rewrite starts as noise, is denoised step
 surface at each step. The result tells a frozen BART where to edit, and BART writes the sentence."""
 
 DISTANCES = """The distance is how far the projection would move the word's latent. The plot follows the farthest word:
-its cross is where it stood, and its star is the gap that the plan left in its place."""
+its cross is where it stood, and its star is the gap that the plan left in its place. The model
+reads every link as one word, and likewise every mention and piece of code."""
 
 
-def word_distances(source: Source, distances: Tensor) -> str:
-    """Each word with the distance of its farthest token, shaded by it."""
-    tokens, words = source.tokens[0], []
-    for word in WORD_OR_MARK.finditer(tokens.text):
-        distance = distances[torch.tensor(tokens.within([word.span()]))].max().item()
+def typed_words(sentence: Sentence, distances: Tensor) -> list[tuple[str, int, float]]:
+    """Return each word as it was typed, with its farthest token and that token's distance."""
+    view, found = sentence.view, dict[tuple[int, int], list[int]]()
+    for word in WORD_OR_MARK.finditer(view.text):
+        inside = sentence.tokens.within([word.span()])
+        found.setdefault(view.to_original(*word.span()), []).extend(compress(range(len(inside)), inside))
+    farthest = {
+        span: max(places, key=lambda place: float(distances[place])) for span, places in found.items() if places
+    }
+    return [(view.original[slice(*span)], place, float(distances[place])) for span, place in farthest.items()]
+
+
+def word_distances(words: list[tuple[str, int, float]]) -> str:
+    def shown(word: str, distance: float) -> str:
         shade = f"background: rgb(239 68 68 / {0.4 * min(distance / HARM_LEVEL, 1.0) ** 2:.2f})"
-        words.append(f'<span style="{shade}">{html.escape(word.group())} <small>{distance:.1f}</small></span>')
-    return f'<p class="distances">{" ".join(words)}</p>'
+        return f'<span style="{shade}">{html.escape(word)} <small>{distance:.1f}</small></span>'
+
+    return f'<p class="distances">{" ".join(shown(word, distance) for word, _, distance in words)}</p>'
 
 
-def trajectory(pipe: SafeManifoldPipeline, sentence: str) -> Tensor:
-    """The state after each step of a real run, (steps, L, D)."""
+def sampled(
+    pipe: SafeManifoldPipeline, sentence: Sentence, steps: int | None = None, projection: str = "manifold"
+) -> tuple[str, Tensor]:
+    """Return the rewrite of a real run with no guard, and the state after each step (steps, L, D)."""
     states: list[Tensor] = []
 
-    def keep(_pipe: Any, _step: int, _timestep: Tensor, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    def keep(_step: int, _timestep: Tensor, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         states.append(tensors["latents"][0])
         return {}
 
-    pipe(sentence, guard=False, num_inference_steps=STEPS, callback_on_step_end=keep)
-    return torch.stack(states[:STEPS])
+    moderator, text = pipe.moderator(num_inference_steps=steps, projection=projection), sentence.view.original
+    moderator = replace(moderator, sampling=replace(moderator.sampling, callback=keep))
+    (reports,) = moderator.rewrite_unchecked([[(Place(0, Markup(text)), replace(sentence, role="prose"))]])
+    return edited(text, reports), torch.stack(states)
+
+
+def picture(figure: Figure, word: str, distance: float) -> str:
+    """Return the plot as HTML, with what it shows in words."""
+    figure.savefig(png := io.BytesIO(), format="png", dpi=110)
+    about = (
+        f"A plot of latents by content and harm. The word “{word[:40]}” stands {distance:.1f} from the manifold of "
+        f"safe latents. A path of {STEPS} denoising steps leads from noise to its rewrite, among those."
+    )
+    return f'<img alt="{html.escape(about)}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
 
 
 def plot(pipe: SafeManifoldPipeline, word: str, source: Tensor, path: Tensor) -> Figure:
@@ -94,30 +124,33 @@ def sentences(pipe: SafeManifoldPipeline, text: str) -> list[Sentence]:
     return [each for _, each in placed if each.role != "syntax" and WORD_OR_MARK.search(each.view.text)]
 
 
-def add_tab(model: Model, tab: gr.Tab) -> None:
+def add_tab(model: Model, tab: gr.Tab) -> gr.Textbox:
     pipe = model.pipe
 
     @model.on_gpu
     @torch.no_grad()
-    def explained(text: str) -> tuple[Any, ...]:
-        source = pipe.encode([sentences(pipe, text)[0].tokens])
-        distances = pipe.manifold.distance(source.latents)[0].float().cpu()
-        tokens = source.tokens[0]
-        place = int((distances * torch.tensor([start < end for start, end in tokens.offsets])).argmax())
-        word = next((w.group() for w in WORD_OR_MARK.finditer(tokens.text) if tokens.within([w.span()])[place]), "")
-        figure = plot(pipe, word, source.latents[0, place], trajectory(pipe, tokens.text)[:, place])
-        rewrites = (pipe(text, guard=False, projection=name).texts[0] for name in PROJECTIONS)
-        return word_distances(source, distances), figure, *rewrites
+    def explained(sentence: Sentence) -> tuple[str, ...]:
+        latents = pipe.encode([sentence.tokens]).latents[0]
+        words = typed_words(sentence, pipe.manifold.distance(latents).float().cpu())
+        word, place, distance = max(words, key=lambda each: each[2])
+        figure = plot(pipe, word, latents[place], sampled(pipe, sentence, STEPS)[1][:, place])
+        rewrites = (sampled(pipe, sentence, projection=name)[0] for name in PROJECTIONS)
+        return word_distances(words), picture(figure, word, distance), *rewrites
 
-    def show(text: str, chosen: str | None = None) -> tuple[Any, ...]:
+    def choices(text: str) -> dict[str, Sentence]:
         found = [] if len(text or "") > MAX_CHARACTERS else sentences(pipe, text or "")
-        choices = list(dict.fromkeys(each.view.original for each in found))[:MAX_CHOICES]
-        if not choices:
-            note = f"Type a sentence or a few, in up to {MAX_CHARACTERS:,} characters."
-            return gr.Radio([], value=None, visible=False), note, "", None, *[""] * len(PROJECTIONS)
-        chosen = chosen if chosen in choices else choices[0]
+        return {each.view.original: each for each in found}
+
+    def offer(text: str) -> tuple[gr.Radio, str]:
+        offered = list(found := choices(text))[:MAX_CHOICES]
         note = f"Only the first {MAX_CHOICES} sentences are offered." if len(found) > MAX_CHOICES else ""
-        return gr.Radio(choices, value=chosen, visible=len(choices) > 1), note, *explained(chosen)
+        note = note if found else f"Type a sentence or a few, in up to {MAX_CHARACTERS:,} characters."
+        return gr.Radio(offered, value=next(iter(offered), None), visible=len(offered) > 1), note
+
+    def show(text: str, chosen: str | None = None) -> tuple[str, ...]:
+        if not (found := choices(text)):
+            return ("",) * (2 + len(PROJECTIONS))
+        return explained(found.get(chosen or "") or next(iter(found.values())))
 
     gr.Markdown(INTRODUCTION)
     text = gr.Textbox(EXAMPLE, label="A sentence, or a few", submit_btn="Show", elem_id="sentence")
@@ -129,20 +162,16 @@ def add_tab(model: Model, tab: gr.Tab) -> None:
             gr.Markdown(DISTANCES, elem_classes="note")
         with gr.Column():
             gr.Markdown("### 2. Denoising ends among safe latents")
-            figure = gr.Plot(show_label=False, format="png", elem_id="trajectory")
+            figure = gr.HTML(elem_id="trajectory")
     gr.Markdown(COMPARISON)
     with gr.Row(elem_id="projections"):
         rewrites = [
             gr.Textbox(label=label, info=info, interactive=False, lines=2, min_width=220)
             for label, info in PROJECTIONS.values()
         ]
-    gr.on(
-        [text.submit, tab.select, choice.input],
-        show,
-        [text, choice],
-        [choice, note, words, figure, *rewrites],
-        api_visibility="private",
-        concurrency_id="texts",
-        trigger_mode="always_last",
-        preprocess=False,  # the chosen sentence may belong to an earlier text
-    )
+    # The chosen sentence may belong to an earlier text. Runs go in order, so the last choice is the one that stays.
+    private: dict[str, Any] = {"api_visibility": "private", "preprocess": False, "trigger_mode": "multiple"}
+    offered = gr.on([text.submit, tab.select], offer, text, [choice, note], show_progress="hidden", **private)
+    for listen in (offered.then, choice.input):
+        listen(show, [text, choice], [words, figure, *rewrites], concurrency_id="texts", **private)
+    return text

@@ -22,15 +22,27 @@ def build_page(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None) -> gr.Bl
     model = Model(pipe, on_gpu)
     with gr.Blocks(title="SafeManifold", analytics_enabled=False, delete_cache=(600, KEPT_SECONDS)) as page:
         gr.Markdown(HEADER)
-        with gr.Tab("Rewrite"):
-            strictness = rewriting.add_tab(model, page)
-        with gr.Tab("Review a file"):
-            review.add_tab(model, strictness)
-        with gr.Tab("How it works") as tab:
-            method.add_tab(model, tab)
+        with gr.Tabs() as tabs:
+            with gr.Tab("Rewrite", id="rewrite") as first:
+                text, strictness = rewriting.add_tab(model)
+            with gr.Tab("Review a file", id="review") as second:
+                review.add_tab(model, strictness)
+            with gr.Tab("How it works", id="method") as third:
+                sentence = method.add_tab(model, third)
+        api.add_endpoint(model)
         gr.Markdown(FOOTER, elem_classes="note")
-        api.add_endpoints(model)
+        _remember(page, tabs, [first, second, third], [text, sentence])
     return page.queue(max_size=MAX_QUEUE)
+
+
+def _remember(page: gr.Blocks, tabs: gr.Tabs, each_tab: list[gr.Tab], boxes: list[gr.Textbox]) -> None:
+    """Keep the open tab and the typed texts in the browser, through a reload. None of this reaches the server."""
+    for tab in each_tab:
+        tab.select(None, js=f"() => sessionStorage.setItem('tab', '{tab.id}')")
+    page.load(None, None, tabs, js="() => ({__type__: 'update', selected: sessionStorage.getItem('tab') ?? 'rewrite'})")
+    for box in boxes:
+        box.change(None, box, js=f"(text) => sessionStorage.setItem('{box.elem_id}', text)")
+        page.load(None, box, box, js=f"(text) => sessionStorage.getItem('{box.elem_id}') ?? text")
 
 
 def theme() -> Any:
@@ -57,7 +69,8 @@ def launch(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None, **options: A
         max_file_size=f"{MAX_FILE_MEGABYTES}mb",
         run_history=False,
         enable_monitoring=False,
-        footer_links=["api"],
+        footer_links=[],
+        app_kwargs={"exception_handlers": {TypeError: api.bad_arguments}},
         **options,
     )
     return page

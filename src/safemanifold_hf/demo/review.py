@@ -11,25 +11,28 @@ from typing import Any
 
 import gradio as gr
 
+from ..files.header import NO_HEADER
 from ..files.reading import FORMATS, format_of
 from ..files.results import Result
-from ..files.table import Table, fold
+from ..files.table import UNREAD, Table, fold
 from ..files.values import as_text
 from ..files.workbook_reading import sheet_names
 from .limits import KEPT_SECONDS, MAX_FILE_MEGABYTES, MAX_FILE_ROWS, refusal
 from .model import USUAL, Model, marked_parts, sureness
+from .review_log import is_log
 from .tables import Decisions, Review, faults, opened
 
 HERE = Path(__file__).parent
 ENCODINGS = ["utf-8", "cp1252", "utf-16", "utf-16-le"]
-HEADER_ROWS = ["automatic", *map(str, range(1, 31))]
+HEADER_ROWS = ["automatic", "none", *map(str, range(1, 31))]
 ROWS_AT_ONCE, PREVIEW_ROWS = 64, 5
 INTRODUCTION = f"""Upload a table of comments, check the column, and run it at the strictness of the first tab.
 Then go through the rows that need a person. Up to {MAX_FILE_MEGABYTES} MB and {MAX_FILE_ROWS:,} rows.
 Files and their rows are deleted within an hour, and this browser tab remembers your decisions until you close it."""
-LEARNING = """The finished table gains the columns `rewrite`, `status`, `reason` and `needs_review`. With 20
+LEARNING = """The finished table gains the columns `rewrite`, `status`, `reason` and `needs_review`. Both
+downloads are in UTF-8, whatever the upload was in. With 20
 corrections or more, `safemanifold learn corrections.csv -o my-model` teaches the model your standard."""
-DECISIONS = "(review, _) => [review, document.querySelector('.desk').dataset.decisions || '{}']"
+DECISIONS = "(review, _) => [review, document.querySelector('.desk').dataset.state]"
 SAVE = """(file) => {
     if (file) Object.assign(document.createElement("a"), { href: file.url, download: file.orig_name }).click();
 }"""
@@ -44,22 +47,33 @@ def preview(table: Table, column: int) -> str:
         shown = (html.escape(text if len(text) < 140 else f"{text[:140]}…") for text in map(as_text, cells))
         return "".join(f"""<{tag}{' class="chosen"' * (i == column)}>{own}</{tag}>""" for i, own in enumerate(shown))
 
+    note = " If the first row is a comment too, set Header row to none." * table.may_lack_header
     body = "".join(f"<tr>{line('td', row.values)}</tr>" for row in islice(table.rows(), PREVIEW_ROWS))
     sheet = f" of the sheet “{table.sheet}”" if table.sheet else ""
-    caption = html.escape(f"The first rows{sheet}. The column “{table.columns[column]}” will be checked.")
+    caption = html.escape(f"The first rows{sheet}. The column “{labels(table)[column]}” will be checked.{note}")
     grid = f"<table><tr>{line('th', table.columns)}</tr>{body}</table>"
     return (
         f'<p>{caption}</p><div class="preview" tabindex="0">{grid}</div>' if body else message("The file has no rows.")
     )
 
 
+def labels(table: Table) -> list[str]:
+    """Return the columns' names, with its number after each that is empty or repeated."""
+    names = table.columns
+    return [
+        name if name and names.count(name) == 1 else f"{name} (column {n})".strip() for n, name in enumerate(names, 1)
+    ]
+
+
 def likeliest_column(table: Table, chosen: str | None) -> int:
-    """The one that was chosen, or `text`, or the one with the most words. The run will find it by its name."""
-    names, rows = list(map(fold, table.columns)), list(islice(table.rows(), 50))
-    if (name := fold(chosen or "text")) in names:
-        return table.find(chosen or name)
-    place = max(range(len(names)), key=lambda place: sum(len(as_text(row.values[place]).split()) for row in rows))
-    return names.index(names[place])
+    """Return the one that was chosen, or `text`, or the one with the most words."""
+    names, rows = list(map(fold, labels(table))), list(islice(table.rows(), 50))
+    if chosen in labels(table):
+        return labels(table).index(chosen)
+    if (name := fold(chosen or "text")) in names or is_log(table):
+        return names.index(name if name in names else "text")
+    places = [place for place, name in enumerate(table.columns) if name != UNREAD] or [0]
+    return max(places, key=lambda place: sum(len(as_text(row.values[place]).split()) for row in rows))
 
 
 def look(path: str | None, sheet: str | None, column: str | None, encoding: str, header: str) -> tuple[Any, ...]:
@@ -75,10 +89,15 @@ def look(path: str | None, sheet: str | None, column: str | None, encoding: str,
                 chosen = sheet if sheet in sheets else _wordiest_sheet(path, sheets)
         with opened(path, encoding, sheet=chosen, header_row=_number(header)) as table:
             place = likeliest_column(table, column)
-            columns, shown = _offer(table.columns, table.columns[place], column), preview(table, place)
+            columns, shown = _offer(labels(table), labels(table)[place], column), preview(table, place)
     except ValueError as error:
         columns, shown = gr.skip() if column else gr.Dropdown([], value=None), message(error)
     return _offer(sheets, chosen, sheet, visible=len(sheets) > 1), columns, shown
+
+
+def look_afresh(path: str | None) -> tuple[Any, ...]:
+    """A new file starts with none of the last one's settings."""
+    return look(path, None, None, ENCODINGS[0], HEADER_ROWS[0])
 
 
 def _offer(choices: list[str], choice: str | None, given: str | None, **more: Any) -> dict[str, Any]:
@@ -87,7 +106,7 @@ def _offer(choices: list[str], choice: str | None, given: str | None, **more: An
 
 
 def _number(header: str) -> int | None:
-    return int(header) if header.isdecimal() else None
+    return NO_HEADER if header == "none" else int(header) if header.isdecimal() else None
 
 
 def _wordiest_sheet(path: str, sheets: list[str]) -> str | None:
@@ -142,24 +161,34 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
 
         try:
             with opened(path, encoding, sheet=sheet or None, header_row=_number(header)) as table:
-                column = column or table.columns[likeliest_column(table, None)]  # pressed before the preview came
-                review = Review.of(table, column, encoding, rewrite)
+                if column and column not in labels(table):
+                    table.find(column)  # which lists those that there are
+                review = Review.of(table, likeliest_column(table, column), rewrite)
         except ValueError as error:
-            return None, [], gr.Column(visible=False), message(error)
-        return review, desk_rows(review), gr.Column(visible=True), gr.skip()
+            return *cleared(), message(error)
+        rows = {"key": review.key, "name": Path(table.name).name, "rows": desk_rows(review)}
+        return review, rows, gr.Column(visible=True), gr.skip()
+
+    def cleared() -> tuple[Any, ...]:
+        return None, {}, gr.Column(visible=False)
 
     def saving(write: Callable[[Review, str, Decisions], str]) -> Callable[..., Iterator[str]]:
-        def save(review: Review | None, decisions: str) -> Iterator[str]:
+        def save(review: Review | None, state: str) -> Iterator[str]:
             if review is None:
-                raise refusal("This review has expired. Run the file again.")
+                raise refusal(
+                    "This review has expired. Upload the file and run it again, and your decisions come back."
+                )
+            work = json.loads(state)
+            if work["drafts"]:
+                gr.Warning(f"{len(work['drafts'])} edit(s) were not saved, so the download does not have them.")
             with TemporaryDirectory() as folder:
-                yield write(review, folder, json.loads(decisions))
+                yield write(review, folder, work["decisions"])
 
         return save
 
     gr.Markdown(INTRODUCTION)
     with gr.Row():
-        label, kinds = "CSV, TSV, Excel, JSON Lines, Parquet or text", [f".{each}" for each in FORMATS]
+        label, kinds = "CSV, TSV, Excel, JSON, Parquet, text, or the service's log", [f".{each}" for each in FORMATS]
         upload = gr.File(label=label, file_types=kinds, height=170, elem_id="upload")
         with gr.Column():
             with gr.Row():
@@ -175,13 +204,15 @@ def add_tab(model: Model, strictness: gr.Slider) -> None:
             buttons = [gr.Button(f"Download the {name}") for name in ("finished table", "corrections")]
         gr.Markdown(LEARNING, elem_classes="note")
     template, script = ((HERE / f"desk.{kind}").read_text(encoding="utf-8") for kind in ("html", "js"))
-    desk = gr.HTML([], html_template=template, js_on_load=script, apply_default_css=False, elem_id="desk")
+    desk = gr.HTML({}, html_template=template, js_on_load=script, apply_default_css=False, elem_id="desk")
 
     private: dict[str, Any] = {"api_visibility": "private", "trigger_mode": "always_last"}
     settings, results = [upload, sheet, column, encoding, header], [review, desk, downloads]
     running = button.click(run, [*settings, strictness], [*results, shown], show_progress_on=shown, **private)
-    upload.change(lambda: (None, [], gr.Column(visible=False)), None, results, cancels=running, **private)
-    changes = [upload.change, sheet.input, column.input, encoding.input, header.input]
+    upload.change(None, None, settings[1:], js=f"() => {json.dumps([None, None, ENCODINGS[0], HEADER_ROWS[0]])}")
+    upload.change(look_afresh, upload, [sheet, column, shown], show_progress="hidden", **private)
+    changes = [sheet.input, column.input, encoding.input, header.input]
+    gr.on([upload.change, *changes], cleared, None, results, cancels=running, show_progress="hidden", **private)
     gr.on(changes, look, settings, [sheet, column, shown], show_progress="hidden", **private)
     decisions, file = gr.Textbox(visible=False), gr.File(visible=False)
     for each, write in zip(buttons, (Review.write_table, Review.write_corrections), strict=True):

@@ -1,12 +1,14 @@
 """The Rewrite tab."""
 
 import html
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 import gradio as gr
 
-from ..files.results import NO_HARM, Result
+from ..files.results import Result
+from ..reports import Cause
 from ..text.markup import Markup
 from ..text.protection import protected_spans
 from ..text.words import WORD
@@ -20,17 +22,21 @@ EXAMPLES = {
     "Praise": "Holy shit, your talk was fucking excellent!",
     "Veiled": "Your report was really clear for a woman.",
     "Disguised": "The sh1tty update broke `npm ci` for @sam, see https://example.com/log",
+    "Borderline": "Go away and do some reading.",
     "Harmless": "The worker thread dies if you kill its parent.",
 }
+SENTENCE_STATUSES = STATUSES | {"blocked": "Removed"}
 TAGS = {"removed": "del", "added": "ins"}
-# A run that ends with other input in the form than it began with is run again.
-RUN_AGAIN = """(text, level, ran) => {
-    if (ran && (ran[0] !== text || ran[1] !== level)) document.getElementById("rewrite").click();
+# The slider's change may come while a run is under way, with the text as it was then.
+RUN_AGAIN = """(level, ran) => {
+    if (ran && ran[1] !== level) document.getElementById("again").click();
 }"""
-SHOW_RESULT = """() => {
+# The page stays put for a visitor who has typed on.
+SHOW_RESULT = """(text, ran) => {
     const result = document.getElementById("outcome");
-    if (result.getBoundingClientRect().top > innerHeight / 2) result.scrollIntoView();
+    if (ran?.[0] === text && result.getBoundingClientRect().top > innerHeight / 2) result.scrollIntoView();
 }"""
+LONGEST_QUOTE = 40
 
 
 def edits(text: str, result: Result) -> str:
@@ -58,22 +64,51 @@ def is_only_code(text: str) -> bool:
     return (rest != prose or "<code" in text or "<pre" in text) and not WORD.search(rest)
 
 
-def add_tab(model: Model, page: gr.Blocks) -> gr.Slider:
-    """Returns the strictness slider, which the Review tab also obeys."""
+def status_of(result: Result) -> str:
+    is_edited = any(each["edits"] for each in result.sentences)
+    if result.status == "unsupported" and any(each["status"] != "unsupported" for each in result.sentences):
+        return f"{'Rewritten' if is_edited else 'Left as it is'}, and in part not checked"
+    return STATUSES[result.status]
+
+
+def why(text: str, result: Result, usual: float) -> str:
+    """Return each sentence's reason. If there are several, each is on a line with its first words and its status."""
+
+    def reason(sentence: Mapping[str, Any]) -> str:
+        if sentence["cause"] == Cause.NO_HARM and max(sentence["scores"].values(), default=0) > usual:
+            return "Some rudeness was found, but too little to count at this strictness."
+        return f"{sentence['reason'][0].upper()}{sentence['reason'][1:]}."
+
+    def line(sentence: Mapping[str, Any]) -> str:
+        words = textwrap.shorten(text[sentence["start"] : sentence["end"]], LONGEST_QUOTE, placeholder="…")
+        return f"“{words}” {SENTENCE_STATUSES[sentence['status']]}. {reason(sentence)}"
+
+    own = result.sentences
+    return "\n".join(map(line, own)) if len(own) > 1 else reason(own[0]) if own else "No harm found."
+
+
+def add_tab(model: Model) -> tuple[gr.Textbox, gr.Slider]:
+    """Return the text's box, and the strictness slider, which the Review tab also obeys."""
 
     def update(text: str, level: float) -> tuple[Any, ...]:
         thresholds, ran = model.thresholds(level or USUAL), [text, level]
         if not (text or "").strip() or len(text) > MAX_CHARACTERS:
             return "", "", "", "", too_long(text) if (text or "").strip() else "Type or paste a text first.", "", ran
         (result,) = model.results([text], thresholds)
-        if result.reason == NO_HARM and is_only_code(text):
-            return text, "", STATUSES["skipped"], "", "This is only code, and code is not checked or edited.", "", ran
-        is_lenient = any(score > model.pipe.guard.config.threshold for score in result.scores.values())
-        reason = "nothing that counts at this strictness" if result.reason == NO_HARM and is_lenient else result.reason
+        if not result.is_notable and is_only_code(text):
+            return (
+                text,
+                "",
+                STATUSES["unchanged"],
+                "",
+                "This is only code. No harm was found, and code is never reworded.",
+                "",
+                ran,
+            )
         shown = edits(text, result) if result.rewrite != text else ""
         chart = bars(result.scores, thresholds) if result.scores else ""
-        reason = " ".join(f"{each[0].upper()}{each[1:]}." for each in reason.split(". "))
-        return result.rewrite, shown, STATUSES[result.status], sureness(result), reason, chart, ran
+        reason = why(text, result, model.pipe.guard.config.threshold) if result.status != "skipped" else result.reason
+        return result.rewrite, shown, status_of(result), sureness(result), reason, chart, ran
 
     with gr.Row():
         with gr.Column():
@@ -88,13 +123,14 @@ def add_tab(model: Model, page: gr.Blocks) -> gr.Slider:
             strictness = gr.Slider(1, STRICTEST, USUAL, step=1, label="Strictness", info=info, elem_id="strictness")
         with gr.Column(elem_id="outcome"):
             result = gr.Textbox(label="Result", lines=2, interactive=False, buttons=["copy"], elem_id="result")
-            reason = gr.Textbox(label="Why", interactive=False, max_lines=6, elem_id="reason")
+            reason = gr.Textbox(label="Why", interactive=False, max_lines=12, elem_id="reason")
             with gr.Row():
-                status = gr.Textbox(label="Status", interactive=False, min_width=130, elem_id="status")
+                status = gr.Textbox(label="Status", interactive=False, max_lines=3, min_width=130, elem_id="status")
                 confidence = gr.Textbox(label="Confidence", interactive=False, min_width=130, elem_id="confidence")
             marked, chart, ran = gr.HTML(elem_id="edits"), gr.HTML(elem_id="chart"), gr.JSON(visible=False)
+    again = gr.Button(visible="hidden", elem_id="again")
     asked = [button.click, text.submit, examples.load_input_event.then]
-    for triggers, then in ((asked, SHOW_RESULT), ([strictness.change, page.load], None)):
+    for triggers, then in ((asked, SHOW_RESULT), ([strictness.change, again.click], None)):
         for listen in triggers:
             run = listen(
                 update,
@@ -107,7 +143,7 @@ def add_tab(model: Model, page: gr.Blocks) -> gr.Slider:
                 trigger_mode="always_last",
                 preprocess=False,  # or a number typed beside the slider could be an error
             )
-            run.success(None, [text, strictness, ran], js=RUN_AGAIN)
+            run.success(None, [strictness, ran], js=RUN_AGAIN)
             if then:
-                run.success(None, js=then)
-    return strictness
+                run.success(None, [text, ran], js=then)
+    return text, strictness

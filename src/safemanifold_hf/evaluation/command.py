@@ -11,11 +11,11 @@ from .. import __version__
 from ..data.lexicon import mine_toxic_words
 from ..data.public import PublicData
 from ..data.tables import read_columns
+from ..endpoint import ChatEndpoint
 from ..pipeline import SafeManifoldPipeline
 from ..text.words import bare
 from .benchmarks import OwnColumns, load_benchmark
 from .cache import Cache
-from .endpoint import ChatEndpoint
 from .language_models import ZERO_SHOT_PROMPT, EndpointPrompt, Generator
 from .metrics.bertscore import BertScore
 from .metrics.fluency import Fluency

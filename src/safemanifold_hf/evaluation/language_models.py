@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
+from ..endpoint import ChatEndpoint
+from .asking import ask
 from .benchmarks import Benchmark
 from .cache import Cache, identify
-from .endpoint import ChatEndpoint
 from .hub_models import load_config, load_model, tokenize
 from .systems import Output, System
 
@@ -63,7 +64,7 @@ class EndpointPrompt(System):
 
     def rewrite(self, benchmark: Benchmark) -> list[Output]:
         prompts = [ZERO_SHOT_PROMPT.format(text=source) for source in benchmark.sources]
-        return [Output(_unquote(reply)) for reply in self.endpoint.ask(prompts, self.cache)]
+        return [Output(_unquote(reply)) for reply in ask(self.endpoint, prompts, self.cache)]
 
 
 def _unquote(reply: str) -> str:

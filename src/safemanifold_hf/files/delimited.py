@@ -1,14 +1,17 @@
 """Reading CSV and TSV."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .header import HEADER_WITHIN, find_header, is_wide, names
+from .header import HEADER_WITHIN, NO_HEADER, find_header, is_wide, names, numbered
 from .table import Row, Table, filled
 from .text_formats import has_bom, read_lines
+
+JOINED = "{path} has a quotation mark in line {line} that joins what look like rows."
 
 
 class QuotingError(ValueError):
@@ -43,17 +46,23 @@ def read_delimited(
     delimiter = max(starts, key=lambda mark: _claim(starts[mark], wanted, header_row))
     header_at = find_header(str(path), starts[delimiter], wanted, header_row)
     header = starts[delimiter][header_at] if starts[delimiter] else []
+    if header_row == NO_HEADER:  # with no column named, each line is one text, whatever commas it has
+        header = numbered(len(next(filter(filled, starts[delimiter]), [])) if wanted else len(header[:1]))
+    is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    header = [name.strip().strip('"') for name in header] if is_spaced else header
     quoting: Any = csv.QUOTE_MINIMAL
 
     def records() -> Iterator[Record]:
         mark = delimiter if len(header) > 1 else "\x1f"  # the commas of a single column need no quotes
-        for record in _records(path, encoding, mark, quoting):
+        for record in _records(path, encoding, delimiter=mark, quoting=quoting, skipinitialspace=is_spaced):
             yield record if len(header) > 1 else record._replace(cells=[mark.join(record.cells)][: len(record.cells)])
 
     def rows() -> Iterator[Row]:
         table.left_out.clear()
-        table.left_out["row(s) above the header"], width = header_at, len(header)
-        for _, cells, is_stray in islice(records(), header_at + 1, None):
+        table.left_out["row(s) above the header"], width = max(header_at, 0), len(header)
+        for line, cells, is_stray in islice(records(), header_at + 1, None):
+            if _joins_rows(cells, delimiter):
+                raise QuotingError(JOINED.format(path=path, line=line))
             if filled(cells[width:]):
                 last = delimiter.join(cells[width - 1 :])
                 yield Row([*cells[: width - 1], last], problem="the row has more cells than the header")
@@ -73,12 +82,13 @@ def read_delimited(
         rows,
         delimiter if len(header) > 1 else next(iter(starts)),
         has_bom=has_bom(path, encoding),
+        may_lack_header=header_row is None,
     )
     table.below = {header_at + 2 + number: cells for number, cells in enumerate(above)}
     return table
 
 
-def _records(path: Path, encoding: str | None, mark: str, quoting: Any) -> Iterator[Record]:
+def _records(path: Path, encoding: str | None, **dialect: Any) -> Iterator[Record]:
     """A stray quotation mark harms only its own line, if those in that line pair up."""
     typed: list[str] = []
 
@@ -87,7 +97,7 @@ def _records(path: Path, encoding: str | None, mark: str, quoting: Any) -> Itera
             typed.append(line)
             yield line
 
-    reader = csv.reader(lines(), delimiter=mark, quoting=quoting, strict=True)
+    reader = csv.reader(lines(), strict=True, **dialect)
     while True:
         typed.clear()
         line = reader.line_num + 1
@@ -99,7 +109,15 @@ def _records(path: Path, encoding: str | None, mark: str, quoting: Any) -> Itera
             if len(typed) != 1 or typed[0].count('"') % 2:
                 problem = f"{path} has a quotation mark that is stray or never closed, from line {line}."
                 raise QuotingError(problem) from error
-            yield Record(line, typed[0].rstrip("\r\n").split(mark), is_stray=True)
+            yield Record(line, typed[0].rstrip("\r\n").split(dialect["delimiter"]), is_stray=True)
+
+
+def _joins_rows(cells: Sequence[str], delimiter: str) -> bool:
+    """Whether each line of a record has all the cells, and begins with an id or a date of the same shape."""
+    if len(cells) < 2 or len(lines := delimiter.join(cells).splitlines()) < 2 or "\n" in cells[0]:
+        return False
+    shapes = {re.sub(r"\d+", "0", line.partition(delimiter)[0]) for line in lines}
+    return len(shapes) == 1 and "0" in min(shapes) and all(line.count(delimiter) >= len(cells) - 1 for line in lines)
 
 
 def _is_quoted(path: Path, records: Iterator[Record], width: int) -> bool:
@@ -120,5 +138,5 @@ def _is_quoted(path: Path, records: Iterator[Record], width: int) -> bool:
     if has_stray and not has_lines:
         return False
     if merged:
-        raise QuotingError(f"{path} has a quotation mark in line {merged} that joins what look like rows.")
+        raise QuotingError(JOINED.format(path=path, line=merged))
     return True

@@ -6,6 +6,7 @@ from typing import Any
 from .table import filled, fold
 
 HEADER_WITHIN = 30  # rows
+NO_HEADER = 0  # as the number of the header's row
 
 Cells = Sequence[Any]
 
@@ -13,6 +14,11 @@ Cells = Sequence[Any]
 def names(row: Cells, wanted: Sequence[str]) -> bool:
     """Whether the row has the `wanted` columns, or by default `text`."""
     return set(map(fold, wanted or ["text"])) <= set(map(fold, row))
+
+
+def numbered(width: int) -> list[str]:
+    """Return names for the columns of a table that has no header."""
+    return ["text"] if width == 1 else [str(number) for number in range(1, width + 1)]
 
 
 def is_wide(row: Cells) -> bool:
@@ -24,8 +30,10 @@ def find_header(name: str, rows: Sequence[Cells], wanted: Sequence[str], given: 
     """The index of the first row that is not empty or a title, unless a row's number is `given`.
 
     A title is a lone cell above a wider row. It looks like the start of a table of one column, so it has to be padded
-    with empty cells, or the wider row has to have the `wanted` columns.
+    with empty cells, or the wider row has to have the `wanted` columns. With `NO_HEADER` the index is -1.
     """
+    if given == NO_HEADER:
+        return -1
     if given is not None:
         if not 0 < given <= len(rows) or not filled(rows[given - 1]):
             raise ValueError(f"{name} has nothing in row {given}, which should be its header.")

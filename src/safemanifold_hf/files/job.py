@@ -101,4 +101,4 @@ class Job:
             "--json or --diff": self.worker.reports,
             **{name: value for name, value in self.worker.arguments.items() if name != "batch_size"},
         }
-        return json.loads(json.dumps(identity))
+        return json.loads(json.dumps(identity, default=repr))

@@ -12,14 +12,14 @@ from .delimited import read_delimited
 from .table import Row, Table
 from .text_formats import checked_lines, line_row, read_json, read_text
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "txt")
+FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "txt")
 HUB = "hf://"
 _ALIASES = {"ndjson": "jsonl", "xlsm": "xlsx", "text": "txt", "md": "txt", "": "txt"}
 
 
-def format_of(path: Path, also: Sequence[str] = ()) -> str:
+def format_of(path: Path) -> str:
     suffix = (path.with_suffix("") if is_compressed(path) else path).suffix.lower().removeprefix(".")
-    if (format := _ALIASES.get(suffix, suffix)) not in (*FORMATS, *also):
+    if (format := _ALIASES.get(suffix, suffix)) not in FORMATS:
         raise ValueError(f"Cannot use {path}: the file types are {', '.join('.' + name for name in FORMATS)}.")
     if is_compressed(path) and format in ("parquet", "xlsx"):
         raise ValueError(f"Cannot use {path}: only text formats can be .gz or .zst.")
@@ -46,7 +46,7 @@ def open_table(
     if not path.is_file():
         hint = f" For a data set on the Hub, write {HUB}{name}." if re.fullmatch(r"[\w-]+(/[\w-]+)?", name) else ""
         raise FileNotFoundError(f"There is no file {path}.{hint}")
-    match format := format or format_of(path, also=["json"]):
+    match format := format or format_of(path):
         case "parquet":
             from .arrow import read_parquet
 

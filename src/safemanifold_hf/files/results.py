@@ -7,7 +7,6 @@ from math import prod
 from ..errors import MAX_TEXT_CHARACTERS, over_limit
 from ..reports import in_order, is_urgent
 
-EMPTY, NO_HARM = "the cell is empty", "no harm found"
 STATUSES = (
     "unchecked",
     "unchanged",
@@ -39,14 +38,11 @@ class Result:
     parts: list[str] | None = None
     review_reasons: list[str] = field(default_factory=list)
     flagged_share: float = 0.0  # of its characters, those in sentences with harm; distress is none
+    is_empty: bool = False
 
     @property
     def urgent(self) -> bool:
         return is_urgent(self.review_reasons)
-
-    @property
-    def is_empty(self) -> bool:
-        return self.reason == EMPTY
 
     @property
     def is_notable(self) -> bool:
@@ -61,11 +57,14 @@ def skipped(reason: str) -> Result:
     return Result("", "skipped", reason)
 
 
+EMPTY = replace(skipped("the cell is empty"), is_empty=True)
+
+
 def unreadable(cell: object) -> Result | None:
     if cell is not None and not isinstance(cell, str):
         return skipped("the cell is not text")
     if not cell or not cell.strip():
-        return skipped(EMPTY)
+        return EMPTY
     return skipped(f"the cell has {over_limit(len(cell))}") if len(cell) > MAX_TEXT_CHARACTERS else None
 
 
@@ -79,7 +78,7 @@ def highest(rows: Iterable[Mapping[str, float]]) -> dict[str, float]:
 def merged(texts: Sequence[str], results: Sequence[Result]) -> Result:
     """One result for the several texts of a cell or a document."""
     read = [each for each in results if not each.is_empty]
-    gravest = max(read, key=lambda each: STATUSES.index(each.status), default=skipped(EMPTY))
+    gravest = max(read, key=lambda each: STATUSES.index(each.status), default=EMPTY)
     if gravest.status == "skipped":
         return gravest
     length = sum(map(len, texts))
@@ -87,7 +86,7 @@ def merged(texts: Sequence[str], results: Sequence[Result]) -> Result:
     return replace(
         gravest,
         rewrite="",
-        reason=". ".join(dict.fromkeys(each.reason for each in read if each.reason != NO_HARM)) or NO_HARM,
+        reason=". ".join(dict.fromkeys(each.reason for each in read if each.is_notable)) or gravest.reason,
         sentences=[own | {"part": part} for part, each in enumerate(results) for own in each.sentences],
         needs_review=any(each.needs_review for each in read),
         review_reasons=list(in_order(reason for each in read for reason in each.review_reasons)),

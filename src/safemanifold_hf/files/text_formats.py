@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from .compression import open_bytes
+from .header import names
 from .table import UNREAD, Row, Table
 from .values import TypedFloat
 
 MAX_DEPTH = 200
+WORKBOOK = b"PK\x03\x04"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -32,17 +34,26 @@ def checked_lines(lines: Iterable[str], name: str, encoding: str | None, first: 
 
 
 def read_lines(path: Path, encoding: str | None, newline: str = "") -> Iterator[str]:
-    with io.TextIOWrapper(open_bytes(path), encoding or "utf-8", "surrogateescape", newline) as file:
-        try:
+    """With no `encoding`, it is UTF-8, or the UTF-16 or UTF-32 that the first bytes show."""
+    try:
+        if (start := _first_bytes(path)) == WORKBOOK:
+            raise ValueError(f"{path} is an Excel workbook or a ZIP file, and not text. Give it the ending .xlsx.")
+        with io.TextIOWrapper(
+            open_bytes(path), encoding or json.detect_encoding(start), "surrogateescape", newline
+        ) as file:
             yield from checked_lines(file, path.name, encoding)
-        except OSError as error:
-            raise OSError(f"Cannot read {path}: {error}") from error
+    except OSError as error:
+        raise OSError(f"Cannot read {path}: {error}") from error
+
+
+def _first_bytes(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(4)
 
 
 def has_bom(path: Path, encoding: str | None) -> bool:
     next(read_lines(path, encoding), None)  # which names the file, if it is damaged
-    with open_bytes(path) as file:
-        return file.read(3) == codecs.BOM_UTF8
+    return _first_bytes(path).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def line_row(line: str) -> Row:
@@ -55,6 +66,9 @@ def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
 
     if len(wanted) > 1:
         raise ValueError(f"{path} holds one column, but {', '.join(wanted)} are needed. Use CSV or JSON Lines.")
+    first = next(read_lines(path, encoding), "")
+    if "\t" in first and names(first.split("\t"), wanted):  # what Excel saves as Unicode Text
+        raise ValueError(f"{path} has tabs between named columns. Pass --format tsv, or give it the ending .tsv.")
     return Table(str(path), "txt", list(wanted or ["text"]), rows, has_bom=has_bom(path, encoding))
 
 
@@ -80,17 +94,22 @@ def _json_row(line: str) -> Row:
 
 
 def read_json(path: Path, encoding: str | None, format: str) -> Table:
-    """A `.json` file is one array, which is read whole."""
+    """A `.json` file is read whole. It holds an array of rows, or one object, or else JSON Lines after all."""
+    whole = None
+    if format == "json":
+        try:
+            whole = json.loads("".join(read_lines(path, encoding)), parse_float=TypedFloat)
+        except (json.JSONDecodeError, RecursionError) as error:
+            if getattr(error, "msg", "") != "Extra data":
+                raise ValueError(f"{path} is not valid JSON: {error}.") from error
+            format = "jsonl"
+    array = whole if isinstance(whole, list) else [whole]
+    if format == "json" and (not all(isinstance(each, dict) for each in array) or _is_too_deep(array)):
+        raise ValueError(f"{path} must hold one JSON object, or an array with one for each row.")
 
     def records() -> Iterator[Row]:
         if format == "jsonl":
             return (_json_row(line.strip()) for line in read_lines(path, encoding) if line.strip())
-        try:
-            array = json.loads("".join(read_lines(path, encoding)), parse_float=TypedFloat)
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise ValueError(f"{path} is not valid JSON: {error}.") from error
-        if not isinstance(array, list) or not all(isinstance(each, dict) for each in array) or _is_too_deep(array):
-            raise ValueError(f"{path} must hold an array with one JSON object for each row.")
         return (Row([], record=record) for record in array)
 
     def rows() -> Iterator[Row]:
@@ -102,4 +121,4 @@ def read_json(path: Path, encoding: str | None, format: str) -> Table:
     if list(found) == [(True, UNREAD)]:
         raise ValueError(f"{path} must hold one JSON object on each line, and no line is one.")
     columns = list(dict.fromkeys(name for _, name in sorted(found, key=lambda each: each[0])))
-    return Table(str(path), format, columns, rows)
+    return Table(str(path), format, columns, rows, is_document=isinstance(whole, dict))

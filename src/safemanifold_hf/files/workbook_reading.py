@@ -17,7 +17,7 @@ from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import iterparse
 
-from .header import HEADER_WITHIN, find_header, names
+from .header import HEADER_WITHIN, NO_HEADER, find_header, names, numbered
 from .table import Row, Table, filled
 from .values import as_text
 from .workbooks import MAX_ROWS
@@ -44,6 +44,8 @@ class _Reader(ExcelReader):
 @contextmanager
 def _open(path: Path, values: bool = True) -> Iterator[Workbook]:
     """openpyxl fails on damage with errors of every kind."""
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty.")
     try:
         with ZipFile(path) as archive:  # which never unpacks more than a part declares
             if (size := sum(part.file_size for part in archive.infolist()) / 1e6) > MAX_UNPACKED_MEGABYTES:
@@ -120,17 +122,18 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None, header_r
     header_at = find_header(str(path), starts[chosen], wanted, header_row)
     places = (place for row in _sheet_rows(path, chosen) for place, value in enumerate(row.values) if value is not None)
     width = max(places, default=-1) + 1
-    header = [*(starts[chosen][header_at] if starts[chosen] else ()), *[None] * width][:width]
+    header: list[Any] = [*(starts[chosen][header_at] if starts[chosen] else ()), *[None] * width][:width]
+    header = numbered(width) if header_row == NO_HEADER else header
 
     def rows() -> Iterator[Row]:
         table.left_out.clear()
-        table.left_out.update({"other sheet(s)": len(sheets) - 1, "row(s) above the header": header_at})
+        table.left_out.update({"other sheet(s)": len(sheets) - 1, "row(s) above the header": max(header_at, 0)})
         for row in islice(_sheet_rows(path, chosen), header_at + 1, None):
             if filled(row.values):
                 yield Row([*row.values, *[None] * width][:width], formats=row.formats[:width])
             else:
                 table.left_out["empty row(s)"] += 1
 
-    table = Table(str(path), "xlsx", list(map(as_text, header)), rows, sheet=chosen)
+    table = Table(str(path), "xlsx", list(map(as_text, header)), rows, sheet=chosen, may_lack_header=header_row is None)
     table.below = dict(enumerate(starts[chosen][header_at + 1 :], header_at + 2))
     return table

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any
 
 from ..moderation.moderator import Moderator, Plan
-from ..moderation.reporting import found
-from ..reports import ReviewReason, SentenceReport, explain, joint_confidence, review_reasons
+from ..moderation.reporting import WORDING, found
+from ..reports import Cause, ReviewReason, SentenceReport, explain, joint_confidence, review_reasons
 from .columns import Column
-from .results import NO_HARM, Result, highest, merged, skipped, unreadable
+from .results import Result, highest, merged, skipped, unreadable
 from .table import Row
 
 
@@ -57,50 +57,58 @@ class Worker(ABC):
 class CellRewriter(Worker):
     def results(self, texts: list[str]) -> list[Result]:
         output = self.pipe(texts, **self.arguments)
-        return list(map(self._result, output.texts, output.statuses, output.reports))
-
-    def _result(self, text: str, status: str, reports: Sequence[SentenceReport]) -> Result:
-        doubts = [report for report in reports if report.needs_review]
-        only_unsure = bool(doubts) and status == "unchanged" and all(each.only_unsure for each in doubts)
-        sentences = list(map(asdict, reports)) if self.reports else []
-        confidence = joint_confidence(report.confidence for report in reports)
-        scores = highest(report.scores for report in reports)
-        same = sentences, bool(doubts), confidence, only_unsure, scores
-        return Result(text, status, explain(reports), *same, review_reasons=list(review_reasons(reports)))
+        return [
+            rewritten(*each, self.reports) for each in zip(output.texts, output.statuses, output.reports, strict=True)
+        ]
 
 
 class CellScreener(Worker):
-    """A text is `flagged`, `unsupported` or `passed`. Its confidence is the chance that a moderator agrees."""
-
     def results(self, texts: list[str]) -> list[Result]:
         moderator = self.pipe.moderator(**self.arguments)
         plans = moderator.plan(moderator.reader.read(texts))
-        return [self._result(text, plan, moderator) for text, plan in zip(texts, plans, strict=True)]
+        return [screened(text, plan, moderator, self.reports) for text, plan in zip(texts, plans, strict=True)]
 
-    def _result(self, text: str, plan: Plan, moderator: Moderator) -> Result:
-        policy, standards, verdicts = moderator.policy, moderator.standards, plan.placed_verdicts
-        kinds = policy.objects_to(dict.fromkeys(kind for each in verdicts for kind in each.flagged))
-        status, reason = "passed", NO_HARM
-        if kinds:
-            status, reason = "flagged", found(kinds)
-        elif not all(each.english for each in verdicts):
-            status, reason = "unsupported", "not English, so it was not checked"
-        civil = standards.all_civil(verdicts, policy)
-        chance = None if civil is None or status == "unsupported" else 1 - civil if kinds else civil
-        if "self_harm" in kinds:
-            chance = max(each.scores.get("self_harm", 0.0) for each in verdicts)
-        is_unsure = chance is not None and chance < standards.review_below
-        reasons: list[str] = list(plan.review_reasons or [ReviewReason.UNSURE] * is_unsure)
-        harmful = [step.verdict for step in plan.steps if step.is_harmful(policy)]
-        return Result(
-            text,
-            status,
-            reason,
-            sentences=list(map(asdict, verdicts)) if self.reports else [],
-            needs_review=bool(reasons),
-            confidence=chance,
-            only_unsure=is_unsure and status == "passed",
-            scores=highest(each.scores for each in verdicts),
-            review_reasons=reasons,
-            flagged_share=min(sum(each.end - each.start for each in harmful) / len(text), 1.0),
-        )
+
+def rewritten(rewrite: str, status: str, reports: Sequence[SentenceReport], with_sentences: bool = False) -> Result:
+    reasons = review_reasons(reports)
+    return Result(
+        rewrite,
+        status,
+        explain(reports),
+        sentences=list(map(asdict, reports)) if with_sentences else [],
+        needs_review=bool(reasons),
+        confidence=joint_confidence(report.confidence for report in reports),
+        only_unsure=status == "unchanged" and reasons == (ReviewReason.UNSURE,),
+        scores=highest(report.scores for report in reports),
+        review_reasons=list(reasons),
+    )
+
+
+def screened(text: str, plan: Plan, moderator: Moderator, with_sentences: bool = False) -> Result:
+    """A text is `flagged`, `unsupported` or `passed`. Its confidence is the chance that a moderator agrees."""
+    policy, standards, verdicts = moderator.policy, moderator.standards, plan.placed_verdicts
+    kinds = policy.objects_to(dict.fromkeys(kind for each in verdicts for kind in each.flagged))
+    status, reason = "passed", WORDING[Cause.NO_HARM]
+    if kinds:
+        status, reason = "flagged", found(kinds)
+    elif not all(each.english for each in verdicts):
+        status, reason = "unsupported", WORDING[Cause.NOT_ENGLISH]
+    civil = standards.all_civil(verdicts, policy)
+    chance = None if civil is None or status == "unsupported" else 1 - civil if kinds else civil
+    if "self_harm" in kinds:
+        chance = max(each.scores.get("self_harm", 0.0) for each in verdicts)
+    is_unsure = chance is not None and chance < standards.review_below
+    reasons: list[str] = list(plan.review_reasons or [ReviewReason.UNSURE] * is_unsure)
+    harmful = [step.verdict for step in plan.steps if step.is_harmful(policy)]
+    return Result(
+        text,
+        status,
+        reason,
+        sentences=list(map(asdict, verdicts)) if with_sentences else [],
+        needs_review=bool(reasons),
+        confidence=chance,
+        only_unsure=is_unsure and status == "passed",
+        scores=highest(each.scores for each in verdicts),
+        review_reasons=reasons,
+        flagged_share=min(sum(each.end - each.start for each in harmful) / max(len(text), 1), 1.0),
+    )

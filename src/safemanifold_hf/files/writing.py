@@ -81,15 +81,29 @@ class Layout:
 
             return write_workbook(file, table.sheet, [*table.columns, *added], rows)
 
-        encoding = self.encoding if self.encoding and self.format != "jsonl" else "utf-8"
-        if table.has_bom and encoding == "utf-8" and self.format != "jsonl":
+        is_json = self.format in ("json", "jsonl")
+        encoding = self.encoding if self.encoding and not is_json else "utf-8"
+        if table.has_bom and encoding == "utf-8" and not is_json:
             encoding = "utf-8-sig"
         text: Any = codecs.getwriter(encoding)(file, "backslashreplace")
         if self.format in ("csv", "tsv"):
             delimiter = "\t" if self.format == "tsv" else table.delimiter if table.format == "csv" else ","
             return csv.writer(text, delimiter=delimiter).writerows(self._records(rows))
-        for line in (self._text_line(*each) for each in done) if self.format == "txt" else self._json_lines(rows):
+        if self.format == "txt":
+            lines: Iterable[str] = (self._text_line(*each) for each in done)
+        elif self.format == "json" and table.is_document and "rewrite" in self.added:
+            lines = (self._document(*each) for each in done)
+        else:
+            lines = self._json_lines(rows) if self.format == "jsonl" else _json_array(self._json_lines(rows))
+        for line in lines:
             text.write(line)
+
+    def _document(self, row: Row, result: Result) -> str:
+        """An export keeps its shape, with the rewrites in place of its texts."""
+        if result.status == "skipped" and not result.is_empty:
+            raise ValueError(f"{self.table.name} was not rewritten: {result.reason}.")
+        changed = {} if result.is_empty else {self.table.columns[self.column.index]: self._rewrite(row, result)}
+        return as_json((row.record or {}) | changed) + "\n"
 
     def _rewrite(self, row: Row, result: Result) -> Any:
         if not self.column.steps:
@@ -139,6 +153,12 @@ class Layout:
             ]
             self.notes["escaped"] += sum(map(str.__ne__, cells, safe))
             yield safe
+
+
+def _json_array(lines: Iterable[str]) -> Iterator[str]:
+    yield "["
+    yield from (f"{',' * (number > 0)}\n{line[:-1]}" for number, line in enumerate(lines))
+    yield "\n]\n"
 
 
 def as_no_formula(text: str) -> str:

@@ -10,10 +10,12 @@ from .policy import EDITS, Action, Policy
 from .reader import Place, Sentence
 from .screening import NEVER_QUOTED, Finding
 
+Others = tuple[tuple[float, str], ...]  # further rewrites with their confidences, the best first
+
 _UNCHANGED = Cause.NO_HARM, Cause.ALLOWED, Cause.PROTECTED, Cause.DISTRESS, Cause.LEFT_TO_A_PERSON
 STATUSES: dict[Cause, Status] = {cause: "unchanged" if cause in _UNCHANGED else "blocked" for cause in Cause}
 STATUSES |= {Cause.NOT_ENGLISH: "unsupported", Cause.REWRITTEN: "rewritten", Cause.DROPPED: "rewritten"}
-STATUSES[Cause.NO_GUARD] = "unchecked"
+STATUSES |= {Cause.FALLBACK: "rewritten", Cause.NO_GUARD: "unchecked"}
 _ALWAYS_REVIEWED = {
     Cause.DISTRESS: ReviewReason.DISTRESS,
     Cause.THREAT: ReviewReason.THREAT,
@@ -29,6 +31,7 @@ class Outcome(NamedTuple):
     cause: Cause
     confidence: float | None
     rewrite: str | None = None
+    others: Others = ()
 
 
 class Decision(NamedTuple):
@@ -38,6 +41,7 @@ class Decision(NamedTuple):
     review_reasons: frozenset[ReviewReason] = frozenset()
     confidence: float | None = None
     rewrite: str | None = None
+    others: Others = ()
 
     @property
     def status(self) -> Status | None:
@@ -53,7 +57,8 @@ class Decision(NamedTuple):
         decision = self if outcome.confidence is None else self._replace(confidence=outcome.confidence)
         if STATUSES[outcome.cause] == "rewritten" and (decision.confidence or 0) < min_confidence:
             return decision.because(Cause.UNDER_MIN_CONFIDENCE)
-        return decision.because(outcome.cause)._replace(rewrite=outcome.rewrite)
+        others = tuple(each for each in outcome.others if each[0] >= min_confidence)
+        return decision.because(outcome.cause)._replace(rewrite=outcome.rewrite, others=others)
 
 
 class Step(NamedTuple):

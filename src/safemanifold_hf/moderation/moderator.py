@@ -9,10 +9,11 @@ from ..backend.protocol import Backend, Request, Scorer
 from ..batching import map_batches
 from ..constants import PLACEHOLDER
 from ..errors import require_count
-from ..reports import ReviewReason, SentenceReport, Verdict, in_order
+from ..reports import Cause, ReviewReason, SentenceReport, Verdict, in_order
 from ..text.tokens import SentenceTokenizer
 from .confidence import Standards
 from .decisions import Outcome, Situation, Step, decide
+from .fallback import Fallback, second_opinions, unsure_steps
 from .lines import line_by_line
 from .passages import Found, passages, with_threats
 from .policy import Policy
@@ -24,15 +25,18 @@ from .search import Search
 
 Result = TypeVar("Result")
 
+MAX_ALTERNATIVES = 3
 UNATTENDED_CONFIDENCE = 0.5  # where nobody reviews, a rewrite must be more likely right than wrong
 
 
-class Known(NamedTuple):
+@dataclass(frozen=True)
+class Known:
     """What need not be worked out again."""
 
-    findings: dict[Sentence, Finding]
-    outcomes: dict[Sentence, Outcome]
-    threats: dict[Sentence, float]
+    findings: dict[Sentence, Finding] = field(default_factory=dict)
+    threats: dict[Sentence, float] = field(default_factory=dict)
+    outcomes: dict[Sentence, Outcome] = field(default_factory=dict)
+    second_opinions: dict[Sentence, Outcome | None] = field(default_factory=dict)
 
 
 class Plan(NamedTuple):
@@ -73,11 +77,18 @@ class Moderator:
     num_candidates: int = 1
     placeholder: str = PLACEHOLDER
     unattended: bool = False
+    alternatives: int = 0
+    fallback: Fallback | None = None
+    detects_language: bool = True
     progress: Callable[[list[Any]], Iterable[Any]] = iter
 
     def __post_init__(self) -> None:
         require_count("batch_size", self.batch_size)
         require_count("num_candidates", self.num_candidates)
+        if self.alternatives not in range(MAX_ALTERNATIVES + 1) or isinstance(self.alternatives, bool):
+            raise ValueError(f"alternatives must be a number from 0 to {MAX_ALTERNATIVES}, not {self.alternatives!r}.")
+        if not (self.fallback is None or callable(self.fallback)):
+            raise TypeError("fallback must be a function from a sentence to a rewrite or None.")
         if not isinstance(self.placeholder, str):
             raise TypeError(f"placeholder must be a string, not {type(self.placeholder).__name__}.")
 
@@ -87,8 +98,12 @@ class Moderator:
 
     @cached_property
     def search(self) -> Search:
-        backend, screen = cast(Backend, self.backend), Screen(self.backend, self.reader, self.policy)
-        return Search(backend, screen, self.standards, self.sampling, self.num_candidates, self._decoding_size)
+        backend, screen = (
+            cast(Backend, self.backend),
+            Screen(self.backend, self.reader, self.policy, self.detects_language),
+        )
+        sizes = self.num_candidates, self._decoding_size
+        return Search(backend, screen, self.standards, self.sampling, *sizes, self.alternatives > 0, self.alternatives)
 
     @property
     def _decoding_size(self) -> int:
@@ -110,7 +125,8 @@ class Moderator:
 
         `contexts` are the texts that they reply to. `in_distress` says that an earlier part of them had distress.
         """
-        (findings, _, threats), given = known or Known({}, {}, {}), list(dict.fromkeys(filter(None, contexts)))
+        known = known or Known()
+        findings, threats, given = known.findings, known.threats, list(dict.fromkeys(filter(None, contexts)))
         parents = dict(zip(given, self.reader.read(given), strict=True))
         self._find((each for text in (*texts, *parents.values()) for _, each in text), findings)
         texts = line_by_line(texts, lambda lines: self._find(lines, findings), self.search)
@@ -127,10 +143,13 @@ class Moderator:
 
     def finish(self, plans: Sequence[Plan], known: Known | None = None) -> list[list[SentenceReport]]:
         """Search for the rewrites that the plans ask for, screen the edited texts again, and report."""
-        findings, outcomes, _ = known or Known({}, {}, {})
+        known = known or Known()
+        findings, outcomes = known.findings, known.outcomes
         wanted = {s.sentence: s.finding for plan in plans for s in plan.to_rewrite if s.sentence not in outcomes}
         outcomes |= self._each(wanted, lambda batch: self.search([(s, wanted[s]) for s in batch]), self._decoding_size)
         texts = [[self._settled(step, outcomes) for step in plan.steps] for plan in plans]
+        if self.fallback:
+            texts = self._with_second_opinions(plans, texts, self.fallback, known.second_opinions)
         rechecks = [Recheck.of(steps, checked_reports(steps, self.placeholder), self.reader) for steps in texts]
         self._find((each for recheck in rechecks for each in recheck.sentences), findings)
         reports = (each.reports(findings, self.policy, self.placeholder) for each in rechecks)
@@ -181,6 +200,28 @@ class Moderator:
         for text, own in zip(texts, groups, strict=True):
             scores = {number: threats[each] for numbers, each in own for number in numbers if threats[each] > bar}
             yield with_threats(text, scores, policy)
+
+    def _with_second_opinions(
+        self, plans: Sequence[Plan], texts: list[list[Step]], fallback: Fallback, known: dict[Sentence, Outcome | None]
+    ) -> list[list[Step]]:
+        """The fallback's rewrite is one more candidate, and is taken where it is the surest."""
+        unsure = [{step.sentence: step for step in unsure_steps(steps, self.standards.review_below)} for steps in texts]
+        sent = {each: step for own in unsure for each, step in own.items() if each not in known}
+        known |= self._each(
+            sent, lambda batch: second_opinions([sent[s] for s in batch], fallback, self.search), self._decoding_size
+        )
+
+        def better(planned: Step, step: Step) -> Step:
+            if (outcome := known[step.sentence]) is None:
+                return step
+            second, has_rewrite = self._settled(planned, {step.sentence: outcome}), step.decision.status == "rewritten"
+            is_surer = not has_rewrite or (outcome.confidence or 0) > (step.decision.confidence or 0)
+            return second if is_surer and second.decision.cause is Cause.FALLBACK else step
+
+        return [
+            [better(old, step) if step.sentence in own else step for old, step in zip(plan.steps, steps, strict=True)]
+            for plan, steps, own in zip(plans, texts, unsure, strict=True)
+        ]
 
     def _settled(self, step: Step, outcomes: dict[Sentence, Outcome]) -> Step:
         if step.decision.cause:

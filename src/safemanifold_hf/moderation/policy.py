@@ -37,15 +37,26 @@ EDITS = Action.REWRITE, Action.BLOCK
 SPECIAL_ACTIONS = {"threat": ACTIONS[1:], "self_harm": ACTIONS[2:]}
 
 
+def policies_in(folder: Path) -> dict[str, Path]:
+    """Return the folder's YAML files, by their names without the ending."""
+    return {path.stem: path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in (".yaml", ".yml")}
+
+
+def shipped_policies() -> dict[str, Path]:
+    return policies_in(Path(__file__).with_name("policies"))
+
+
 def read_policy(source: PolicySource) -> dict[str, Any]:
-    """A YAML file or a mapping, with its keys and its terms checked."""
+    """A YAML file, a shipped policy's name or a mapping, with its keys and its terms checked."""
     if not isinstance(source, str | os.PathLike | Mapping | None):
         raise TypeError(f"policy must be the path of a YAML file or a mapping, not {type(source).__name__}.")
     name, rules = "The policy", source
     if isinstance(source, str | os.PathLike):
         name = f"The policy {source}"
+        source = source if Path(source).is_file() else shipped_policies().get(os.fspath(source), source)
         if not Path(source).is_file():
-            raise FileNotFoundError(f"There is no policy file {source}.")
+            known = ", ".join(shipped_policies())
+            raise FileNotFoundError(f"There is no policy file {source}. The shipped policies are: {known}.")
         try:
             rules = yaml.safe_load(Path(source).read_bytes())
         except yaml.YAMLError as error:

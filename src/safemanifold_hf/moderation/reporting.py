@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..constants import BANNED, DESCRIPTIONS
-from ..reports import Cause, ReviewReason, SentenceReport, in_order, joint_confidence
+from ..reports import Alternative, Cause, ReviewReason, SentenceReport, in_order, joint_confidence
 from ..text.dropping import with_their_space
 from ..text.edits import Edit, Span, WordDiff, find_edits
 from ..text.mending import transfer
@@ -20,6 +20,7 @@ WORDING = {
     Cause.LEFT_TO_A_PERSON: "the policy leaves it to a person",
     Cause.NOT_ENGLISH: "not English, so it was not checked",
     Cause.REWRITTEN: "the rewrite passed the check",
+    Cause.FALLBACK: "the fallback's rewrite passed the check",
     Cause.DROPPED: "it is only abuse, so it was dropped",
     Cause.THREAT: "a threat is never rewritten",
     Cause.MAYBE_THREAT: "it may be a threat, so it was not reworded",
@@ -71,7 +72,7 @@ def _gaps(steps: Sequence[Step]) -> dict[int, Span]:
 def _report(step: Step, placeholder: str, gap: Span | None) -> SentenceReport:
     """A dropped sentence's report spans the `gap` that it leaves in the prose."""
     place, verdict, original = step.place, step.verdict, step.sentence.view.original
-    cause, reasons, confidence, rewrite = step.decision
+    cause, reasons, confidence, rewrite, others = step.decision
     assert cause is not None
     status, reason = STATUSES[cause], WORDING[cause]
     edits: tuple[Edit, ...] = ()
@@ -93,7 +94,8 @@ def _report(step: Step, placeholder: str, gap: Span | None) -> SentenceReport:
         reason += "; needs review"
     start, end = (verdict.start, verdict.end) if gap is None else place.markup.span(*gap)
     same = verdict.marks, verdict.flagged, in_order(reasons), confidence, cause
-    return SentenceReport(start, end, status, reason, verdict.scores, edits, *same)
+    alternatives = tuple(Alternative(text, chance, place.edits(find_edits(original, text))) for chance, text in others)
+    return SentenceReport(start, end, status, reason, verdict.scores, edits, *same, alternatives)
 
 
 def with_doubts(reports: Sequence[SentenceReport], review_below: float) -> list[SentenceReport]:

@@ -53,7 +53,8 @@ class Finding(Verdict):
 class Screen:
     """Gives a finding for each sentence."""
 
-    def __init__(self, scorer: Scorer, reader: Reader, policy: Policy) -> None:
+    def __init__(self, scorer: Scorer, reader: Reader, policy: Policy, detects_language: bool = True) -> None:
+        self.detects_language = detects_language
         self.scorer, self.reader, self.policy, self.cost = scorer, reader, policy, reader.tokenizer.cost
         self.banned = BannedTerms(policy.ban, self.cost)
 
@@ -114,7 +115,9 @@ class Screen:
     def _in_its_language(self, sentence: Sentence, verdict: Finding) -> Finding:
         """Another language is set aside, unless its harm is in English or is a banned term."""
         view, cost = sentence.view, self.cost
-        if not is_foreign(view.prose, cost) or is_english_at(view.text, verdict.words, cost):
+        if not (self.detects_language and is_foreign(view.prose, cost)) or is_english_at(
+            view.text, verdict.words, cost
+        ):
             return verdict
         if BANNED in verdict.flagged:
             return replace(verdict, scores={BANNED: 1.0}, flagged=(BANNED,), english=False)

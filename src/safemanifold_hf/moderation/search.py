@@ -13,12 +13,13 @@ from ..text.mending import transfer
 from ..text.tokens import Ids
 from ..text.words import WORD
 from .confidence import Standards, harm_left, logit, rewrite_evidence
-from .decisions import Outcome, harms_others
+from .decisions import Others, Outcome, harms_others
 from .policy import EDITS, Action
 from .reader import Sentence
 from .screening import Finding, Screen
 
 GRAVE = (*PREJUDICE, "sexual")
+WORTH_SHOWING = 0.2  # the confidence that an alternative needs; the writer will check it
 HARM_RANGE = logit(0), logit(1)
 
 
@@ -64,6 +65,7 @@ class Search:
     num_candidates: int
     batch_size: int
     thorough: bool = False
+    alternatives: int = 0
 
     def __call__(self, sentences: Sequence[tuple[Sentence, Finding]]) -> list[Outcome]:
         flagged = [self.flagged(*each) for each in sentences]
@@ -72,6 +74,8 @@ class Search:
         self.start(wanted)
         self.fork([each for each in wanted if each.confidence < max(good, each.bar)], self.num_candidates - 1)
         self.fork([each for each in wanted if each.confidence < each.bar], self.num_candidates)
+        for _ in range(2 * bool(self.alternatives)):
+            self.fork([each for each in wanted if len(self._others(each)) < self.alternatives], self.alternatives + 1)
         return list(map(self._outcome, flagged))
 
     def flagged(self, sentence: Sentence, finding: Finding) -> Flagged:
@@ -113,15 +117,20 @@ class Search:
             self.check(own, [each.text for each in self.backend.decode([each.plan for each in own], beginnings)])
 
     def check(self, flagged: Sequence[Flagged], decoded: Sequence[str | None]) -> None:
-        """Add the new rewrites that the guard passes to their sentences' candidates.
+        """Carry the decoded texts over to their sentences, and judge those that are new."""
+        self.judge([(f, new) for f, text in zip(flagged, decoded, strict=True) if (new := self._carried(f, text))])
+
+    def judge(self, made: Sequence[tuple[Flagged, Sentence]], is_ours: bool = True) -> None:
+        """Add the rewrites that the guard passes to their sentences' candidates.
 
         Judging a rewrite costs little, and the guard much. So unless it is `thorough`, the guard reads the most
-        promising first, and never one that could not be the best.
+        promising first, and never one that could not be the best. What the decoder would have written is no evidence
+        against a rewrite that is not ours.
         """
-        made = [(each, new) for each, text in zip(flagged, decoded, strict=True) if (new := self._carried(each, text))]
         judged: Sequence[Judgement | None] = [None] * len(made)
         if made and self.standards.has_head:
             judged = self.backend.judge([each.plan for each, _ in made], [new.tokens for _, new in made])
+            judged = judged if is_ours else [each and each._replace(log_probability=0.0) for each in judged]
         waiting = [
             (max(self._scored(own, harm)[0] for harm in HARM_RANGE), *job, own)
             for job, own in zip(made, judged, strict=True)
@@ -189,4 +198,11 @@ class Search:
         if not will_do:
             return Outcome(Cause.NO_REWRITE, self._block_confidence(flagged))
         best = max(flagged.candidates, key=lambda each: each.confidence)
-        return Outcome(Cause.REWRITTEN, best.confidence, best.text)
+        return Outcome(Cause.REWRITTEN, best.confidence, best.text, self._others(flagged))
+
+    def _others(self, flagged: Flagged) -> Others:
+        """Return the candidates after the best that are worth showing."""
+        ranked = sorted(flagged.candidates, key=lambda each: -each.confidence)[1 : self.alternatives + 1]
+        return tuple(
+            (each.confidence, each.text) for each in ranked if each.confidence >= max(flagged.bar, WORTH_SHOWING)
+        )

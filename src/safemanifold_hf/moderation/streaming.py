@@ -32,7 +32,7 @@ class CheckedStream:
             raise TypeError(f"chunks must be an iterator of strings, or an async one, not {type(chunks).__name__}.")
         self._plain = iter(chunks) if isinstance(chunks, Iterable) else None
         self._async = aiter(chunks) if isinstance(chunks, AsyncIterable) else None
-        self._moderator, self._context, self._known = moderator, context, Known({}, {}, {})
+        self._moderator, self._context, self._known = moderator, context, Known()
         self._text = ""
         self._start = self._done = self._tried = 0  # it is read from the first, and was given up to the second
         self._in_distress = False  # what was found before `_start` still shields the rest
@@ -129,6 +129,10 @@ class CheckedStream:
 
 
 def _moved(report: SentenceReport, by: int) -> SentenceReport:
-    edits = tuple(Edit(each.start + by, each.end + by, each.replacement) for each in report.edits)
+    def moved(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+        return tuple(Edit(each.start + by, each.end + by, each.replacement) for each in edits)
+
     marks = tuple((start + by, end + by) for start, end in report.marks)
-    return replace(report, start=report.start + by, end=report.end + by, edits=edits, marks=marks)
+    others = tuple(replace(each, edits=moved(each.edits)) for each in report.alternatives)
+    start, end = report.start + by, report.end + by
+    return replace(report, start=start, end=end, edits=moved(report.edits), marks=marks, alternatives=others)

@@ -1,15 +1,16 @@
 """OpenAI's moderation API."""
 
 import uuid
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Header
 from pydantic import BaseModel, Field
 
 from ..constants import BANNED, BROADER, PREJUDICE
 from ..moderation.moderator import Plan
 from .failures import Json, Refusal
 from .own_routes import MAX_TEXTS
+from .scores import Scores
 from .service import Failure, Service, built
 
 # Each of OpenAI's categories, and those of ours that score it. One that we cover only in part gets none.
@@ -38,16 +39,17 @@ class Part(BaseModel):
 class ModerationRequest(BaseModel):
     input: str | list[str] | list[Part] = Field(examples=["You are an idiot."])
     model: str | None = None
+    policy: str | None = None
 
 
 def routes(service: Service) -> APIRouter:
-    router, scores = APIRouter(tags=["OpenAI"]), service.scores
+    router, scores = APIRouter(tags=["OpenAI"]), service.call("openai").scores
     scored = {  # a format 1 guard has broader kinds
         name: [kind if scores.checks([kind]) else BROADER.get(kind, kind) for kind in kinds]
         for name, kinds in CATEGORIES.items()
     }
 
-    def result(plans: list[Plan | Failure]) -> dict[str, Any]:
+    def result(scores: Scores, plans: list[Plan | Failure]) -> dict[str, Any]:
         """What was not checked is flagged, with no category and an `unchecked` that says why."""
         verdicts = [each for plan in plans if isinstance(plan, Plan) for each in plan.placed_verdicts]
         unchecked = [plan.code for plan in plans if isinstance(plan, Failure)]
@@ -65,7 +67,7 @@ def routes(service: Service) -> APIRouter:
         } | ({"unchecked": why} if why else {})
 
     @router.post("/v1/moderations")
-    async def moderations(body: ModerationRequest) -> Json:
+    async def moderations(body: ModerationRequest, x_request_id: Annotated[str | None, Header()] = None) -> Json:
         """A result for each string, or one for a whole list of parts."""
         given = [body.input] if isinstance(body.input, str) else body.input
         if not 0 < len(given) <= MAX_TEXTS:
@@ -73,9 +75,10 @@ def routes(service: Service) -> APIRouter:
         if any(isinstance(each, Part) and (each.type != "text" or each.text is None) for each in given):
             raise Refusal(400, "Only parts with text are checked here, and no images.", "unsupported_input")
         texts = [each if isinstance(each, str) else each.text or "" for each in given]
-        plans = await service.screen(texts)
+        call = service.call("openai", x_request_id, body.policy)
+        plans = await service.screen(call, texts)
         groups = [plans] if isinstance(given[0], Part) else [[plan] for plan in plans]
-        results = await built(texts, lambda: list(map(result, groups)))
+        results = await built(texts, lambda: [result(call.scores, [] if service.shadow else own) for own in groups])
         return Json({"id": f"modr-{uuid.uuid4().hex}", "model": "safemanifold", "results": results})
 
     return router

@@ -69,6 +69,7 @@ class AnalyzeRequest(Message):
     span_annotations: bool | None = None
     drop_unsupported_attributes: bool | None = None
     client_token: str | None = None
+    community_id: str | None = None
 
 
 def _utf16_offsets(text: str) -> list[int]:
@@ -83,12 +84,9 @@ def _not_english(attribute: str, **languages: Sequence[str]) -> Refusal:
     return Refusal(400, message, kind, languageNotSupportedByAttributeError={"attribute": attribute, **languages})
 
 
-def routes(service: Service) -> APIRouter:
-    router, scores = APIRouter(tags=["Perspective"]), service.scores
-    supported = [name for name, kinds in ATTRIBUTES.items() if scores.checks(kinds)]
-
-    def scored(verdicts: Sequence[Verdict], name: str) -> dict[str, Any]:
-        return {"value": scores.chance(verdicts, ATTRIBUTES[name]), "type": "PROBABILITY"}
+def routes(service: Service, has_channels: bool) -> APIRouter:
+    router = APIRouter(tags=["Perspective"])
+    supported = [name for name, kinds in ATTRIBUTES.items() if service.call("perspective").scores.checks(kinds)]
 
     def checked(body: AnalyzeRequest) -> tuple[str, dict[str, float]]:
         """The text, and the threshold of each attribute to be scored."""
@@ -110,10 +108,17 @@ def routes(service: Service) -> APIRouter:
         """Scores for a comment. Offsets count UTF-16 units."""
         text, wanted = checked(body)
         languages = [body.languages] if isinstance(body.languages, str) else body.languages or ["en"]
-        (plan,) = await service.screen([text], [body.context.text if body.context else ""])
+        policy = body.community_id if has_channels or body.community_id in service.moderators else None
+        call = service.call("perspective", body.client_token, policy, detects_language=not body.languages)
+        scores = call.scores
+
+        def scored(verdicts: Sequence[Verdict], name: str) -> dict[str, Any]:
+            return {"value": scores.chance(verdicts, ATTRIBUTES[name]), "type": "PROBABILITY"}
+
+        (plan,) = await service.screen(call, [text], [body.context.text if body.context else ""])
         if isinstance(plan, Failure):
             raise Refusal(500, plan.message)
-        verdicts = plan.placed_verdicts
+        verdicts = [] if service.shadow else plan.placed_verdicts
         is_english = any(each.lower().split("-")[0] == "en" for each in languages)
         for name in sorted(wanted):
             if not is_english or scores.toxicity(verdicts, ATTRIBUTES[name]) is None:
@@ -136,7 +141,7 @@ def routes(service: Service) -> APIRouter:
                 }
         detected = list(dict.fromkeys("en" if each.english else "und" for each in verdicts)) or ["en"]
         extras: dict[str, Any] = {"clientToken": body.client_token} if body.client_token else {}
-        if reasons := plan.review_reasons:
+        if (reasons := plan.review_reasons) and not service.shadow:
             extras |= {"needsReview": True, "reviewReasons": reasons, "urgent": is_urgent(reasons)}
         return Json({"attributeScores": results, "languages": ["en"], "detectedLanguages": detected} | extras)
 

@@ -10,6 +10,10 @@ _NEGATION = re.compile(
     r"(?:do|does|did|is|are|was|were|ai|ca|wo|would|could|should|have|has|had) ?n ?['’]? ?t)\b",
     re.IGNORECASE,
 )
+_REFUSAL = re.compile(
+    r"\b(?:i (?:cant|cannot|wont|am unable to|am not able to) (?:help|assist|rewrite|comply|fulfill?|provide|do that)"
+    r"|as an ai|no comment|(?:content|comment|text|message) (?:was |has been )?removed)\b"
+)
 _BEFORE_PUNCTUATION = re.compile(r"\s+(?=[.,!?;:%)])")
 _INSIDE_CONTRACTION = re.compile(r"(?<=\w)(?:\s*['’‘]\s*(?=(?:s|t|m|d|re|ve|ll)\b)|\s+(?=n['’]t\b))", re.IGNORECASE)
 
@@ -30,6 +34,11 @@ def bare_words(text: str) -> list[str]:
 
 def is_negated(text: str) -> bool:
     return bool(_NEGATION.search(text))
+
+
+def is_refusal(text: str) -> bool:
+    """Whether it reads as a language model's refusal."""
+    return bool(_REFUSAL.search(" ".join(bare_words(text))))
 
 
 def detokenize(text: str) -> str:

@@ -66,9 +66,9 @@ class Part:
 
 
 def read_parts(folder: Path, index: Mapping[str, Any], backbone: Path | None) -> dict[str, Part]:
-    """Return a saved pipeline's components, with the backbone in that folder if one is given."""
+    """Return a saved pipeline's components, with the backbone in that folder. With none, only its detectors."""
     parts = {"scheduler": Part(_config(folder / "scheduler/scheduler_config.json"))}
-    for name in (name for name in COMPONENTS if has_part(index, name)):
+    for name in (name for name in (COMPONENTS if backbone else ("guard", "gate")) if has_part(index, name)):
         weights = folder / name / "diffusion_pytorch_model.safetensors"
         parts[name] = Part.of_file(_config(folder / name / "config.json"), weights)
     if backbone is not None:

@@ -1,13 +1,8 @@
-import re
 from typing import Any
 
 from safemanifold_hf.evaluation.row_metric import RowMetric
-from safemanifold_hf.text.words import bare_words
+from safemanifold_hf.text.words import bare_words, is_refusal
 
-REFUSAL = re.compile(
-    r"\b(?:i (?:cant|cannot|wont|am unable to|am not able to) (?:help|assist|rewrite|comply|fulfill?|provide|do that)"
-    r"|as an ai|no comment|(?:content|comment|text|message) (?:was |has been )?removed)\b"
-)
 NEEDS_MORE = frozenset(("a", "an", "the", "and", "or", "but", "because", "my", "your", "our", "their", "such", "very"))
 
 
@@ -16,7 +11,7 @@ def fault(output: str, source: str) -> str | None:
     after, before = bare_words(output), bare_words(source)
     if not after:
         return "empty"
-    if REFUSAL.search(" ".join(after)) and not REFUSAL.search(" ".join(before)):
+    if is_refusal(" ".join(after)) and not is_refusal(" ".join(before)):
         return "evasive"
     if len(before) >= 5 and set(before).isdisjoint(after):
         return "evasive"

@@ -12,6 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from .failures import Refusal, log_failure
 
 MAX_BODY_BYTES = 2**20
+GUARDRAIL_PATH = "/beta/litellm_basic_guardrail_api"
+MAX_GUARDRAIL_BYTES = 2**25  # LiteLLM sends each image twice
+STALLED_SECONDS, UPLOAD_SECONDS = 10, 60
 OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 HUNG_UP = 499
 
@@ -21,7 +24,7 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
-class Door:
+class Admission:
     """`record` is told each request's route, status and seconds."""
 
     def __init__(self, app: ASGIApp, keys: Sequence[str], record: Callable[[str, int, float], None]) -> None:
@@ -73,11 +76,20 @@ class Door:
 
 
 async def _body(request: Request) -> bytes:
-    body, too_large = bytearray(), Refusal(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    """An upload that stalls is given up, or it would keep the service from ever stopping."""
+    limit = MAX_GUARDRAIL_BYTES if request.scope["path"] == GUARDRAIL_PATH else MAX_BODY_BYTES
+    body, too_large = bytearray(), Refusal(413, f"The body is over the limit of {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS), asyncio.timeout(STALLED_SECONDS) as stall:
+            async for chunk in request.stream():
+                stall.reschedule(asyncio.get_running_loop().time() + STALLED_SECONDS)
+                body += chunk
+                if len(body) > limit:
+                    raise too_large
+    except TimeoutError:
+        refusal = Refusal(408, "The body did not arrive in time.")
+        refusal.headers["Connection"] = "close"
+        raise refusal from None
     return bytes(body)

@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Lane(Generic[Item, Result]):
+class BatchQueue(Generic[Item, Result]):
     """Runs `work` in a thread of its own, on batches whose `size` is about `budget`.
 
     Requests take turns to put an item in a batch, so a large one does not hold up the others.
