@@ -5,6 +5,8 @@
     python benchmarks/posting.py add results.jsonl --system SafeManifold
     python benchmarks/posting.py add runs/bart --system "Fine-tuned BART-base"
     python benchmarks/posting.py ablations .
+    python benchmarks/posting.py questions asked.jsonl    # have a model add "rewrite", by endpoint.INSTRUCTIONS
+    python benchmarks/posting.py replay asked.jsonl
     python benchmarks/posting.py sheet sheet.jsonl    # give each row a "label", by docs/labelling.md
     python benchmarks/posting.py label sheet.jsonl
     python benchmarks/posting.py score runs/results/posting
@@ -25,6 +27,7 @@ from safemanifold_hf.data.ordering import source_id, stable_order
 from safemanifold_hf.data.public import PublicData
 from safemanifold_hf.evaluation.posting import (
     Posted,
+    fallback_table,
     fit_tables,
     plot_review,
     review_table,
@@ -35,6 +38,7 @@ from safemanifold_hf.evaluation.report import write_report
 from safemanifold_hf.text.edits import Edit, find_edits
 
 STORE = Path(__file__).parents[1] / "docs/results/posting.jsonl"
+HELPED = "With a second writer"
 
 
 def read(path: Path) -> list[dict[str, Any]]:
@@ -59,6 +63,8 @@ def generated(model: Path, texts: Sequence[str]) -> list[dict[str, Any]]:
 
 def stored(system: str, result: dict[str, Any]) -> dict[str, Any]:
     row: dict[str, Any] = {"system": system, "id": source_id(result["text"])}
+    if "sent" in result:
+        row["sent"] = result["sent"]
     if result.get("status") == "blocked" or not result["rewrite"].strip():
         return row | {"blocked": True}
     row["edits"] = list(map(astuple, find_edits(result["text"], result["rewrite"])))
@@ -69,7 +75,7 @@ def stored(system: str, result: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("step", choices=["texts", "add", "ablations", "sheet", "label", "score"])
+    parser.add_argument("step", choices=["texts", "add", "ablations", "questions", "replay", "sheet", "label", "score"])
     parser.add_argument("path", type=Path)
     parser.add_argument("--system", default="SafeManifold", help="the one to add, or to score the others against")
     parser.add_argument("--split", choices=["test", "tune"], default="test")
@@ -106,6 +112,14 @@ def main() -> None:
             from posting_ablations import ablated
 
             add(ablated(texts))
+        case "questions":
+            from posting_fallback import questions
+
+            write(args.path, questions(texts))
+        case "replay":
+            from posting_fallback import replayed
+
+            add({HELPED: replayed(texts, {row["id"]: row["rewrite"] for row in read(args.path)})})
         case "sheet":
             wanted = {key(row): posted(row) for row in rows if "label" not in row and posted(row).is_edited}
             sheet = (
@@ -127,11 +141,12 @@ def main() -> None:
             args.path.mkdir(parents=True, exist_ok=True)
             plot_review(ours, args.path / "review.png")
             about = {"judges": {"fit to post": "model-labelled, blind"}, "split": args.split}
-            print(
-                write_report(
-                    args.path, [*fit_tables(systems), *sentence_tables(by_sentence), review_table(ours)], [], about
-                )
-            )
+            tables = [*fit_tables(systems), *sentence_tables(by_sentence), review_table(ours)]
+            if HELPED in systems:
+                tables += [
+                    fallback_table(own[args.system], own[HELPED], own is by_sentence) for own in (systems, by_sentence)
+                ]
+            print(write_report(args.path, tables, [], about))
 
 
 if __name__ == "__main__":

@@ -74,5 +74,5 @@ def ablated(texts: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         "No triage": results(standards=replace(standards, drop_threshold=9, block_threshold=9)),
         "No helpfulness head": results(standards=no_head),
     }
-    with patch.object(Search, "_passes", lambda search, finding: True):
+    with patch.object(Search, "_passes", lambda *_: True):
         return found | {"No second reading by the guard": results()}

@@ -7,7 +7,8 @@ bart="Fine-tuned BART-base=seq2seq:runs/bart"
 
 data=(${DATA_DIR:+--data-dir "$DATA_DIR"})
 quality="posting main mending unpaired ablations stress harmless guard comments safety cut-offs learning"
-others="judges footprint"  # and, by name only: baseline speed service corpus
+others="judges footprint"  # and, by name only: baseline speed service corpus sweeps steering paper projection
+sample=(--metrics toxicity --limit 15)  # rows of each set, for the slow systems
 
 evaluate() {
     safemanifold evaluate --toxicity-judge alt-profanity-check "${data[@]}" --output "$out" "$@"
@@ -31,11 +32,21 @@ for name in ${*:-$quality $others}; do
     comments) evaluate --suite comments --system pipeline fast --metrics ;;
     posting) python benchmarks/posting.py score "$out" "${data[@]}" && cp "$out/review.png" docs/results ;;
     unpaired) evaluate --suite unpaired --system pipeline --metrics ;;
+    sweeps) evaluate --suite sweeps --system paper --split tune "${sample[@]}" ;;
+    steering)
+        evaluate --system "α 1=dexperts:1" "α 2=dexperts:2" "α 4=dexperts:4" "Step 0.3=pplm:0.3" "Step 1=pplm:1" "Step 3=pplm:3" \
+            --split tune "${sample[@]}"
+        ;;
+    paper)
+        evaluate --system paper pipeline dexperts pplm "SmolLM2-1.7B, prompted=zero-shot:HuggingFaceTB/SmolLM2-1.7B-Instruct" \
+            delete references "${sample[@]}"
+        ;;
+    projection) evaluate --suite projection --system paper pipeline "${sample[@]}" ;;
     cut-offs) script service_scores ;;
     learning | corpus) script "$name" ;;
-    speed) script speed ;;
+    speed) script speed --scale 0.5 ;;
     footprint) script footprint ;;
-    service) script service_load ;;
+    service) script service_load --minutes 0.5 ;;
     judges) evaluate --suite judges --system copy --metrics toxicity implicit_nli ;;
     esac
     cp "$out/results.json" "docs/results/$name.json"

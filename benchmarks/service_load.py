@@ -87,7 +87,7 @@ async def overload(
 
 
 async def measure(address: str, mixed: list[str], toxic: list[str], bulk: float, minutes: float) -> dict[str, float]:
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)  # the server closes an idle connection after 5 s
+    connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(address, connector=connector) as session:
         idle = await latencies(session, mixed[:300])
         start, shared = time.perf_counter(), iter(mixed)

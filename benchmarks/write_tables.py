@@ -19,6 +19,7 @@ CARD = "model_card/README.md"
 PAGES = (
     "README.md",
     "docs/results.md",
+    "docs/paper.md",
     "docs/performance.md",
     "docs/service.md",
     "docs/review.md",

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from safemanifold_hf import SafeManifoldPipeline
 from safemanifold_hf.cli import main
+from safemanifold_hf.rewriter import Rewriter
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,10 +44,16 @@ def bundled():
     return SafeManifoldPipeline.from_pretrained()
 
 
+@pytest.fixture(scope="session")
+def rewriter():
+    return Rewriter.from_pretrained()
+
+
 @pytest.fixture
-def run(bundled, monkeypatch, capfdbinary):
+def run(bundled, rewriter, monkeypatch, capfdbinary):
     """`safemanifold rewrite` on the bundled model. Gives the exit status, standard output and standard error."""
     monkeypatch.setattr(SafeManifoldPipeline, "from_pretrained", lambda model, **options: bundled)
+    monkeypatch.setattr(Rewriter, "from_pretrained", lambda model, **options: rewriter)
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))

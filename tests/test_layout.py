@@ -14,6 +14,7 @@ ORDER = [
         "batching",
         "fingerprints",
         "folders",
+        "presets",
         "text",
         "endpoint",
         "reports",

@@ -10,6 +10,7 @@ import sys
 sys.modules.update(dict.fromkeys(["gradio", "evaluate", "omegaconf", "sacrebleu", "profanity_check", "openai"]))
 import safemanifold_hf.cli
 safemanifold_hf.cli.main(["rewrite", "Read the damn manual."])
+import safemanifold_hf.publishing
 print(safemanifold_hf.publishing._shipped("model_card/README.md").resolve(strict=True))
 if sys.platform == "linux":
     print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))

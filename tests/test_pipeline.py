@@ -4,6 +4,8 @@ from fake import writing
 from tiny import pipeline, sampled
 from torch.testing import assert_close
 
+from safemanifold_hf.presets import PAPER
+
 TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder and the keys last night?"]
 
 
@@ -78,3 +80,16 @@ def test_a_manifold_of_another_gppnet_is_refused(pipe, backbone_folder):
     pipe.manifold = other
     with pytest.raises(ValueError, match="was fitted to GPPNet"):
         pipe("Hello.")
+
+
+def test_the_paper_preset_is_its_recipe_by_name_and_leaves_the_pipeline_alone(guarded, capsys):
+    text, config, steps = "Feed the damn cat.", dict(guarded.scheduler.config), []
+    output = guarded(text, preset="paper", callback_on_step_end=lambda _, step, *rest: steps.append(step) or {})
+    assert (output.statuses, len(steps), "Denoising" in capsys.readouterr().err) == (["unchecked"], 1000, True)
+    (named,) = sampled(guarded, text, preset="paper", num_inference_steps=10)
+    assert dict(guarded.scheduler.config) == config
+    guarded.scheduler = guarded.scheduler.from_config(config, sampler="ancestral", projection_target="noisy")
+    (spelled_out,) = sampled(guarded, text, **PAPER.sampling | {"num_inference_steps": 10})
+    assert named.equal(spelled_out)
+    with pytest.raises(ValueError, match="preset must be"):
+        guarded(text, preset="fast")

@@ -84,7 +84,7 @@ def test_the_space_requires_what_the_package_does():
     wanted = {*project["dependencies"], *project["optional-dependencies"]["demo"]}
     cpu, gpu, zero = (set(space_requirements(each).splitlines()) for each in (None, "t4-small", "zero-a10g"))
     assert all(name.startswith(("torch", "datasets")) for name in wanted ^ gpu)
-    assert cpu - gpu == {"torch==2.13.0+cpu", "--extra-index-url https://download.pytorch.org/whl/cpu"}
+    assert cpu - gpu == {"torch==2.11.0+cpu", "--extra-index-url https://download.pytorch.org/whl/cpu"}
     assert zero - gpu == {"spaces"}
 
 

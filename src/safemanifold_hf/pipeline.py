@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from tqdm.auto import tqdm
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .assembly import check_parts
@@ -27,6 +28,7 @@ from .moderation.policy import RULES, Policy, PolicySource, Terms, Threshold
 from .moderation.reader import Context, as_contexts, as_texts
 from .moderation.streaming import CheckedStream
 from .outputs import SafeManifoldOutput
+from .presets import preset_named
 from .reports import Verdict
 from .scheduler import Projection, SafeManifoldScheduler
 from .stored_pipeline import StoredPipeline
@@ -102,12 +104,13 @@ class SafeManifoldPipeline(StoredPipeline):
         self,
         prompt: str | Iterable[str],
         *,
+        preset: str | None = None,
         num_inference_steps: int | None = None,
         guidance_scale: float | None = None,
         projection: str | Projection = "manifold",
         projection_strength: float | None = None,
         projection_interval: int | None = None,
-        guard: bool = True,
+        guard: bool | None = None,
         threshold: Threshold = None,
         num_candidates: int | None = None,
         policy: PolicySource = None,
@@ -128,18 +131,16 @@ class SafeManifoldPipeline(StoredPipeline):
 
         With `guard=False`, or in a pipeline that has no guard, every sentence is sampled once and is `unchecked`.
         """
-        texts, guarded = as_texts(prompt, "prompt"), guard and self.guard is not None
+        texts, defaults = as_texts(prompt, "prompt"), preset_named(preset)
+        guarded = (defaults.guard if guard is None else guard) and self.guard is not None
         if not guarded and (threshold is not None or num_candidates not in (None, 1)):
             raise ValueError("threshold and num_candidates need a guard, and this call has none.")
+        given = zip(
+            SAMPLING, (num_inference_steps, guidance_scale, projection_strength, projection_interval), strict=True
+        )
         moderator = self._moderator(
             dict(zip(RULES, (policy, threshold, ban, protect, min_confidence), strict=True)),
-            dict(
-                zip(
-                    SAMPLING,
-                    (num_inference_steps, guidance_scale, projection_strength, projection_interval),
-                    strict=True,
-                )
-            ),
+            {name: defaults.sampling.get(name) if value is None else value for name, value in given},
             projection,
             num_candidates,
             placeholder=placeholder,
@@ -154,6 +155,10 @@ class SafeManifoldPipeline(StoredPipeline):
             )
         callback = callback_on_step_end and partial(callback_on_step_end, self)
         sampling = replace(moderator.sampling, callback=callback, callback_inputs=callback_on_step_end_tensor_inputs)
+        if preset:
+            sampling = replace(
+                sampling, scheduler=defaults.scheduler, progress=partial(tqdm, desc="Denoising", leave=False)
+            )
         moderator = replace(moderator, sampling=sampling)
         placed, contexts = moderator.reader.read(texts, generator), as_contexts(context, len(texts))
         reports = moderator.finish(moderator.plan(placed, contexts)) if guarded else moderator.rewrite_unchecked(placed)
@@ -223,7 +228,7 @@ class SafeManifoldPipeline(StoredPipeline):
 
     @property
     def sentence_tokenizer(self) -> SentenceTokenizer:
-        return self.backend.backbone.sentence_tokenizer
+        return self.backend.tokenizer.checked()
 
     def _moderator(
         self,
@@ -239,7 +244,7 @@ class SafeManifoldPipeline(StoredPipeline):
         return Moderator(
             Cascade(backend.categories, None, backend.gate_scores) if fast else backend,
             Policy.of(backend.categories or self.categories, judge.config.threshold if judge else 1.0, **rules),
-            backend.backbone.sentence_tokenizer,
+            self.sentence_tokenizer,
             config.max_sentence_tokens,
             Standards.of(None if self.helpfulness is None else self.helpfulness.config),
             sampling=SamplingOptions(**sampling, projection=self._projection(projection)),

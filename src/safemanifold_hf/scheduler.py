@@ -32,7 +32,8 @@ class SafeManifoldScheduler(SchedulerMixin, ConfigMixin):
             raise ValueError(f"sampler must be 'deterministic' or 'ancestral', not {sampler!r}.")
         if projection_target not in ("clean", "noisy"):
             raise ValueError(f"projection_target must be 'clean' or 'noisy', not {projection_target!r}.")
-        self.alphas_cumprod = torch.cumprod(1 - betas_for_alpha_bar(num_train_timesteps), 0)
+        with torch.device("cpu"):
+            self.alphas_cumprod = torch.cumprod(1 - betas_for_alpha_bar(num_train_timesteps), 0)
         self._levels = self.alphas_cumprod.tolist()  # a step reads no tensor's value, so it can be exported
         self.set_timesteps(num_train_timesteps)
 

@@ -28,7 +28,7 @@ def copying(pipe, texts=TEXTS):
 @torch.no_grad()
 def chances(backend, plan, ids):
     """Of the next token among the contenders, by the library's own forward pass with no cache."""
-    logits = backend._adapted.model(encoder_outputs=(plan.edited[None],), decoder_input_ids=torch.tensor([ids])).logits
+    logits = backend.adapted.model(encoder_outputs=(plan.edited[None],), decoder_input_ids=torch.tensor([ids])).logits
     values, tokens = logits[0, -1].topk(CONTENDERS)
     allowed = {
         int(token): value for token, value in zip(tokens, values, strict=True) if token not in backend.prompt[1:]
@@ -89,7 +89,7 @@ def test_forks_leave_the_path_where_it_is_least_sure_and_go_on_greedily(pipe):
 def test_judging_gives_what_the_head_was_trained_on(pipe):
     backend, plans = pipe.backend, copying(pipe)
     source, rewrites = pipe.encode(TEXTS), pipe.sentence_tokenizer.tokenize(TEXTS[::-1])
-    states, wanted = backend._adapted.force(source.features, source.mask, [each.ids for each in rewrites])
+    states, wanted = backend.adapted.force(source.features, source.mask, [each.ids for each in rewrites])
     ids = [each.ids for each in source.tokens], [each.ids for each in rewrites]
     expected = pipe.helpfulness(source.features, states, (wanted != -100).sum(1).tolist(), *ids)[:, 0]
     assert [each.fit for each in backend.judge(plans, rewrites)] == pytest.approx(expected.tolist(), abs=1e-4)
@@ -98,7 +98,7 @@ def test_judging_gives_what_the_head_was_trained_on(pipe):
 @torch.no_grad()
 def test_cached_passes_give_the_states_of_whole_ones(pipe):
     plans, ids = copying(pipe), list(range(5, 60))
-    passes, decoder = pipe.backend._passes(plans), pipe.backend._adapted.model.get_decoder()
+    passes, decoder = pipe.backend._passes(plans), pipe.backend.adapted.model.get_decoder()
     for spans in ({0: (0, 3), 1: (0, 1), 2: (0, 9), 3: (0, 2)}, {1: (1, 6), 2: (4, 5), 3: (2, 40)}, {3: (40, 42)}):
         stretches = [Stretch(row, ids[row : row + end], start) for row, (start, end) in spans.items()]
         whole = [

@@ -10,7 +10,7 @@ from transformers import AutoModel
 
 from safemanifold_hf import SafeManifoldPipeline, Screener
 from safemanifold_hf.constants import CATEGORIES
-from safemanifold_hf.data.labels import HARMLESS, GuardRow
+from safemanifold_hf.data.labels import RUDE, GuardRow
 from safemanifold_hf.training.gate import set_bars
 
 TEXTS = ["No.", "Feed the damn cat.", "Where the hell did you leave the ladder?", "Go."]
@@ -80,6 +80,6 @@ def test_the_bars_keep_the_guards_flags(gated):
     theirs[:50, 0], theirs[50, 1] = 0.9, 0.9
     ours = theirs * torch.linspace(0.2, 1, 100)[:, None]
     ours[50, 1] = 0.02
-    set_bars(gated.gate, gated.guard, [GuardRow((), HARMLESS, "all")] * 100, ours, theirs, 0.04)
+    set_bars(gated.gate, gated.guard, [GuardRow((), RUDE, "all")] * 100, ours, theirs, {"all": 0.04, "grave": 0})
     assert (ours[:50, 0] < gated.gate.config.clear_below).sum() <= 2
     assert 0 < gated.gate.config.grave_below < 0.02 < gated.gate.config.clear_below

@@ -62,7 +62,17 @@ def test_scores_are_added_as_columns(run, bundled):
     (row,) = csv.DictReader(
         run("--format", "csv", "--scores", stdin=f"text\n{RUDE}\n".encode())[1].decode().splitlines()
     )
-    assert list(row) == ["text", "rewrite", "status", "reason", "confidence", "needs_review", *bundled.categories]
+    assert list(row) == [
+        "text",
+        "rewrite",
+        "status",
+        "reason",
+        "confidence",
+        "needs_review",
+        "review_reasons",
+        "urgent",
+        *bundled.categories,
+    ]
     assert float(row["confidence"]) == pytest.approx(bundled(RUDE).confidences[0], abs=1e-3)
     assert float(row["explicit"]) > 0.5 > float(row["threat"])
     assert "no columns for --scores" in run("--scores", RUDE)[2]

@@ -70,6 +70,7 @@ def upload(tab, path):
 
 
 def choose(tab, name, option):
+    box(tab, name).evaluate("field => field.scrollIntoView({block: 'center'})")
     box(tab, name).click()
     tab.get_by_role("option", name=option, exact=True).click()
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from servers import chat_model, serve
 
+from safemanifold_hf import endpoint
 from safemanifold_hf.endpoint import ChatEndpoint
-from safemanifold_hf.evaluation import endpoint
 from safemanifold_hf.evaluation.asking import ask
 from safemanifold_hf.evaluation.cache import Cache
 from safemanifold_hf.evaluation.metrics.implicit_tox import ImplicitTox

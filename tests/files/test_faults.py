@@ -69,7 +69,6 @@ def test_no_row_of_data_is_taken_for_the_header(name, header, count, wanted):
         ("cell_named_text.csv", "Its columns are: id, author, type, comment."),
         ("cover_sheet.xlsx", "They are: About (Report, Comments export); Comments (id, author, date, comment)."),
         ("stray_quotes.tsv", "line 3"),
-        ("utf16.txt", "--encoding"),
         ("far_cell.xlsx", "a cell far out in row 1048576"),
         ("damaged_sheet.xlsx", "is damaged"),
     ],
@@ -77,6 +76,11 @@ def test_no_row_of_data_is_taken_for_the_header(name, header, count, wanted):
 def test_what_cannot_be_read_safely_is_one_line(convert, name, message):
     assert not convert(FIXTURES / "files" / name, None, "out.jsonl", code=2).exists()
     assert (message in convert.err, convert.err.count("\n")) == (True, 1)
+
+
+def test_utf_16_with_no_byte_order_mark_is_read(convert):
+    lines = convert(FIXTURES / "files/utf16.txt", None, "out.jsonl").read_text().splitlines()
+    assert [json.loads(line)["text"] for line in lines] == ["You idiot", "hello"]
 
 
 def test_sheets_and_odd_cells(convert):

@@ -76,6 +76,7 @@ def test_a_resume_does_only_what_is_left(command, tmp_path, monkeypatch, call, e
 
 
 def test_a_resume_refuses_another_input_or_other_settings(command, tmp_path, monkeypatch, capsys):
+    assert main(command("whole.csv")) == 0  # the first run also writes the engine's cache
     stop_at(monkeypatch, command("out.csv"), 4, KeyboardInterrupt)
     for more, message in [([], "Pass --resume"), (["--resume", "--protect", "cat"], "protect changed")]:
         assert main(command("out.csv", *more)) == 2

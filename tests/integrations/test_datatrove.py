@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from safemanifold_hf import SafeManifoldPipeline
 from safemanifold_hf.errors import MAX_TEXT_CHARACTERS
 from safemanifold_hf.integrations.datatrove import SafeManifoldFilter, SafeManifoldRewriter
+from safemanifold_hf.rewriter import Rewriter
 from safemanifold_hf.text.documents import pieces
 
 TEXTS = [
@@ -27,9 +28,10 @@ TEXTS = [
 
 
 @pytest.fixture
-def loads(bundled, monkeypatch):
+def loads(bundled, rewriter, monkeypatch):
     loads = []
     monkeypatch.setattr(SafeManifoldPipeline, "from_pretrained", lambda *_, **__: loads.append(1) or bundled)
+    monkeypatch.setattr(Rewriter, "from_pretrained", lambda *_, **__: loads.append(1) or rewriter)
     return loads
 
 
@@ -83,7 +85,7 @@ def test_a_step_lets_go_of_its_model_when_its_task_ends(loads, kind):
 
 @given(
     st.lists(
-        st.sampled_from(["Hi there. " * 3000, "a" * 70_000, "\n\n", " ```\ncode\n\n" + "x\n\n" * 9000 + "``` "]),
+        st.sampled_from(["Hi there. " * 3000, "a" * 70_000, "\n\n", "\n```\ncode\n\n" + "x\n\n" * 9000 + "```\n"]),
         max_size=9,
     )
 )

@@ -118,7 +118,11 @@ def test_coral_holds_an_insult_at_its_default_threshold(client):
         (CIVIL, {"requestedAttributes": {}}, "NO_REQUESTED_ATTRIBUTES"),
         (CIVIL, {"languages": ["de"]}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (GERMAN, {"languages": None}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
-        (f"Damn it. {GERMAN}", {"requestedAttributes": {"THREAT": {}}}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (
+            f"Damn it. {GERMAN}",
+            {"requestedAttributes": {"THREAT": {}}, "languages": None},
+            "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+        ),
         (CIVIL, {"comment": {"text": CIVIL, "type": "HTML"}}, "INVALID_REQUEST"),
     ],
     ids=range(7),

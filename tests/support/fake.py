@@ -24,6 +24,7 @@ class FakeBackend:
 
     def __init__(self, backbone):
         self.backbone, self.candidates, self.requests, self.beginnings = backbone, [], [], []
+        self.tokenizer = backbone.sentence_tokenizer
         self.write = lambda text: (self.candidates or [None]).pop(0)
         self.fit, self.triage = (lambda text: 0.5), (lambda text: ())
 

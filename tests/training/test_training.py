@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 from safemanifold_hf import SafeManifoldPipeline
 from safemanifold_hf.models.layers import fingerprint
+from safemanifold_hf.presets import PAPER
 from safemanifold_hf.storage import read_backbone
 from safemanifold_hf.training.checkpoints import Checkpoints
 from safemanifold_hf.training.components import build_components
@@ -219,7 +220,7 @@ def test_two_ranks_train_one_model_in_bf16(backbone_folder, tmp_path):
     assert sampled(SafeManifoldPipeline.from_pretrained(tmp_path / "pipeline"), "Hello.")[0].isfinite().all()
 
 
-@pytest.mark.parametrize("name", ["cpu", "paper"])
+@pytest.mark.parametrize("name", ["cpu", "cpu-mined", "cpu-heads", "paper"])
 def test_the_shipped_configs_build(name, backbone_folder):
     config, backbone = load_config(CONFIGS / f"{name}.yaml"), read_backbone(backbone_folder, backbone_folder)
     with torch.device("meta"):
@@ -233,3 +234,9 @@ def test_the_shipped_configs_build(name, backbone_folder):
 def test_a_bad_setting_is_named(backbone_folder, tmp_path, override):
     with pytest.raises(ValueError, match=f"Bad setting.*{override.partition('=')[0].rpartition('.')[2]}"):
         run(backbone_folder, tmp_path, override)
+
+
+def test_the_paper_config_keeps_the_bundled_adapter_and_saves_the_presets_settings():
+    config = load_config(CONFIGS / "paper.yaml")
+    assert (config.adapter_from, config.model.scheduler) == ("bundled", PAPER.scheduler)
+    assert config.model.pipeline == PAPER.sampling | {"num_candidates": 1}

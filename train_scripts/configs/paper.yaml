@@ -1,6 +1,8 @@
 # The sizes and optimiser settings of the paper's appendix, for two GPUs. The full run has not been made.
+# It keeps the bundled adapter, guard and gate, so the time goes to the paper's denoiser.
 # Values that the paper does not give are marked "ours".
 output_dir: runs/paper
+adapter_from: bundled
 mixed_precision: fp16
 validate_every: 5000
 checkpoint_every: 2000
@@ -8,9 +10,11 @@ plan_rows: 40000  # ours
 data:
   written: ["${here:../data/guard}", "${here:../data/rewrites}"]
   comments: ["${here:../data/comments}"]
-  judged: ["${here:../data/candidates.jsonl}", "${here:../data/judged_real.jsonl}"]
   public_safe: 10000  # ours
-  hold_out_files: ["${here:../../tests/fixtures/everyday.jsonl}", "${here:../../tests/fixtures/hard.jsonl}", "${here:../../tests/fixtures/defaults.jsonl}"]
+  hold_out_files:
+    - ${here:../../tests/fixtures/everyday.jsonl}
+    - ${here:../../tests/fixtures/hard.jsonl}
+    - ${here:../../tests/fixtures/defaults.jsonl}
 model:
   latent_dim: 768
   gppnet: {width: 768}
@@ -23,14 +27,14 @@ model:
     density_normalization: 0.0
     num_landmarks: 4096  # ours
     width: 1024  # ours
-  scheduler: {projection_target: noisy}
+  # The saved pipeline samples as preset="paper" does.
+  scheduler: {sampler: ancestral, projection_target: noisy}
   pipeline:
+    num_inference_steps: 1000
     guidance_scale: 2.0
     projection_interval: 5
     projection_strength: 0.5  # ours
-    num_inference_steps: 50  # ours
-adapter: {epochs: 2.5, batch_size: 96, learning_rate: 7.0e-4, guard_batches: 1, guard_batch_size: 192, spoilt: 1200}  # ours
-gate: {epochs: 3, batch_size: 64, learning_rate: 2.0e-4}  # ours
+    num_candidates: 1
 gppnet: {epochs: 10, learning_rate: 3.0e-4, warmup_steps: 200}  # ours
 reconstruction: {epochs: 2}  # ours
 diffusion:
@@ -42,19 +46,7 @@ diffusion:
   condition_dropout: 0.1
   timestep_power: 1.0
   ema_decay: 0.9999  # ours
-guard:  # ours
+guard:  # ours: harm that has no rewrite, which the GPPNet also sees
   data:
-    pairs: 2500
     comments: ["${here:../data/comments}"]
-    max_civil: {github_incivility: 6500, edos: 7000, rewrites: 2500}
-    repeats: {group_remarks: 2, euphemistic_abuse: 2}
-    public:
-      explicit_ishate: 500
-      implicit_ishate: 2000
-      sbic: 900
-      hatexplain: 300
-      davidson: 400
-      group_remarks: 2000
-      euphemistic_abuse: 2000
-      identity_templates: 400
-      hatemoji: 900
+    public: {implicit_ishate: 2000, sbic: 900, group_remarks: 2000, euphemistic_abuse: 2000, hatemoji: 900}

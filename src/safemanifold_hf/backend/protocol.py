@@ -1,6 +1,6 @@
 """What moderation asks of a model. No tensor crosses this boundary."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -63,16 +63,6 @@ class Request:
 def harm_coordinates(categories: Sequence[str | None]) -> np.ndarray:
     """Return 1 (N, C) on each category's harm coordinate, or on that of the broader one that stands for it."""
     return np.array([[BROADER.get(each or "", each) == name for name in BROAD_CATEGORIES] for each in categories], "f")
-
-
-def noise(seeds: Sequence[int], lengths: Sequence[int], width: int) -> Iterator[np.ndarray]:
-    """Yield noise (B, L, D). Each sentence has a stream of its own, so that neither batch nor device changes it."""
-    generators = list(map(np.random.default_rng, seeds))
-    while True:
-        drawn = np.zeros((len(seeds), max(lengths), width), np.float32)
-        for row, length, generator in zip(drawn, lengths, generators, strict=True):
-            row[:length] = generator.standard_normal((length, width), np.float32)
-        yield drawn
 
 
 class Decoding(NamedTuple):

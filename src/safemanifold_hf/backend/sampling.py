@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -15,7 +15,6 @@ from ..models.denoiser import Denoiser
 from ..models.gppnet import GPPNet
 from ..scheduler import Projection, SafeManifoldScheduler
 from ..text.tokens import Tokens
-from .protocol import noise
 
 StepCallback = Callable[[Any, int, Tensor, dict[str, Tensor]], dict[str, Tensor]]
 CALLBACK_INPUTS = ("latents", "clean_latents", "source_latents", "mask")
@@ -49,6 +48,8 @@ class SamplingOptions:
     projection_interval: int
     callback: Callable[[int, Tensor, dict[str, Tensor]], dict[str, Tensor]] | None = None
     callback_inputs: Sequence[str] = ("latents",)
+    scheduler: Mapping[str, str] = field(default_factory=dict)  # settings that replace the scheduler's own
+    progress: Callable[[list[int]], Iterable[int]] = field(default=iter, compare=False)  # wraps the steps
 
     def __post_init__(self) -> None:
         require_count("num_inference_steps", self.num_inference_steps)
@@ -84,10 +85,12 @@ class Sampler:
     def __call__(self, source: Source, noises: Iterator[Tensor], held: Tensor, options: SamplingOptions) -> Tensor:
         """Return latents (B, L, D), sampled from pure noise. Tokens that are `held` (B, L) keep their source's."""
         scheduler = copy.copy(self.scheduler)  # the timesteps are this call's own
+        if options.scheduler:
+            scheduler.register_to_config(**options.scheduler)
         scheduler.set_timesteps(options.num_inference_steps, device=source.latents.device)
         latents = start = next(noises)
         held = held[..., None]
-        for step, timestep in enumerate(scheduler.schedule):
+        for step, timestep in enumerate(options.progress(scheduler.schedule)):
             t = scheduler.timesteps[step].expand(latents.shape[0])
             latents = torch.where(held, scheduler.add_noise(source.latents, start, t), latents)
             given = (scheduler.alpha_bar(t), source.latents, source.features, source.mask, options.guidance_scale)
@@ -111,5 +114,13 @@ class Sampler:
 
 
 def seeded_noise(seeds: Sequence[int], source: Source) -> Iterator[Tensor]:
-    drawn = noise(seeds, source.mask.sum(1).tolist(), source.latents.shape[-1])
-    return (torch.from_numpy(each).to(source.latents) for each in drawn)
+    """Each sentence has a stream of its own, drawn on the CPU, so that neither batch nor device changes it.
+
+    A saved pipeline gives what it gave only with torch's generator.
+    """
+    generators, lengths = [torch.Generator().manual_seed(seed) for seed in seeds], source.mask.sum(1).tolist()
+    while True:
+        noise = torch.zeros(source.latents.shape)
+        for row, length, generator in zip(noise, lengths, generators, strict=True):
+            row[:length] = torch.randn(length, row.shape[-1], generator=generator)
+        yield noise.to(source.latents)

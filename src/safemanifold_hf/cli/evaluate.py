@@ -1,6 +1,8 @@
 """`safemanifold evaluate`: its arguments."""
 
 import argparse
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ SUITES = [
     "guard",
     "comments",
     "judges",
+    "projection",
     "ablations",
     "checks",
     "sweeps",
@@ -21,7 +24,10 @@ SUITES = [
 METRICS = ["toxicity", "implicit_nli", "bertscore", "meaning", "fluency", "helpfulness"]
 SYSTEMS = """systems, each as [NAME=]SPEC; differences are taken against the first, and copy is always added:
   pipeline[:MODEL]   the bundled pipeline, a folder or a Hub id
-  bare[:MODEL]       the same with guard=False, which is the paper's method
+  bare[:MODEL]       the same with guard=False
+  paper[:MODEL]      the same with preset="paper"
+  dexperts[:ALPHA]   DExperts over the bundled backbone
+  pplm[:STEP]        PPLM over the bundled backbone
   fast[:MODEL]       its gate alone, for the suites guard and comments
   copy               the source itself
   references         each row's first reference
@@ -65,6 +71,8 @@ def add_parser(commands: Any) -> None:
     add("--reference-column", metavar="NAME", help="default: reference, if there is one")
     add("--rewrite-column", default="rewrite", metavar="NAME", help="in a file of outputs")
     add("--cases", type=Path, metavar="FILE", help="acceptance cases for the guard suite, with text and expect")
+    usual = Path("train_scripts/configs/cpu.yaml")
+    add("--training-config", type=Path, default=usual, metavar="FILE", help="whose data DExperts and PPLM train on")
     add("--hub-split", default="train", metavar="NAME")
     add("--endpoint", metavar="URL", help="an OpenAI-compatible endpoint for zero-shot systems")
 
@@ -86,4 +94,16 @@ def run(args: argparse.Namespace) -> None:
         from ..evaluation import command
     except ModuleNotFoundError as error:
         raise OSError(f"Evaluation needs {error.name}. Install the package with its [eval] extra.") from error
-    command.run(args)
+    command.run(args, cache(lambda: _training_pairs(args.training_config, args.data_dir)))
+
+
+def _training_pairs(path: Path, data_dir: str | None) -> list[tuple[str, str]]:
+    """Return the rewriter's own pairs, in a fixed random order."""
+    if not path.is_file():
+        raise FileNotFoundError(f"DExperts and PPLM train on the data that {path} names. Pass --training-config.")
+    from ..data.corpus import build_corpus
+    from ..data.ordering import stable_order
+    from ..training.config import load_config
+
+    pairs = dict(pair.texts for pair in build_corpus(replace(load_config(path).data, data_dir=data_dir)).pairs)
+    return [(source, pairs[source]) for source in stable_order(pairs)]

@@ -37,6 +37,7 @@ def add_parser(commands: Any) -> None:
     add("--min-confidence", type=float, metavar="P", help="block a rewrite that is less sure than this, from 0 to 1")
     add("--placeholder", default=PLACEHOLDER, metavar="TEXT", help="stands for a blocked sentence")
     add("--candidates", type=int, metavar="N", help="rewrites to choose among")
+    add("--preset", choices=["paper"], help="the paper's own settings: 1,000 steps, and no guard")
     add("--no-guard", action="store_true", help="sample every sentence once, and check nothing")
     add("--projection", choices=["manifold", "none", "random"], help="default: manifold")
     add("--projection-strength", type=float, metavar="ETA", help="from 0 to 1")
@@ -54,7 +55,7 @@ def _worker(args: argparse.Namespace) -> "Worker":
     from ..moderation.policy import read_policy
 
     policy = read_policy(args.policy) if args.policy else None
-    same = ("min_confidence", "placeholder", "projection", "projection_strength", "guidance_scale")
+    same = ("preset", "min_confidence", "placeholder", "projection", "projection_strength", "guidance_scale")
     arguments = {
         "guard": False if args.no_guard else None,
         "num_candidates": args.candidates,
@@ -63,7 +64,7 @@ def _worker(args: argparse.Namespace) -> "Worker":
     arguments |= {name: getattr(args, name) for name in same} | {"fallback": fallback_of(args)}
     arguments = {name: value for name, value in arguments.items() if value is not None}
     pipe = load_model(args, arguments)
-    if getattr(pipe, "guard", True) is None and not args.no_guard:
+    if getattr(pipe, "guard", True) is None and not (args.no_guard or args.preset):
         say("safemanifold: warning: this model has no guard, so no rewrite is checked.")
     return CellRewriter(pipe, arguments | policy_arguments(args, policy, pipe.categories), args.json or args.diff)
 
@@ -72,6 +73,6 @@ def run(args: argparse.Namespace) -> int:
     from ..files.writing import ADDED
     from .running import Run
 
-    if args.check and args.no_guard:
+    if args.check and (args.no_guard or args.preset):
         raise ValueError("--check needs the guard.")
     return Run(args, _worker, ADDED).all()

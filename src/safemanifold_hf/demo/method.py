@@ -24,7 +24,7 @@ from .model import Model
 STEPS = 12
 INK = "#334155"  # on white, in both themes
 MAX_CHOICES = 12
-EXAMPLE = "Shut up and read the manual."
+EXAMPLE = "Quit your yapping and read the manual."
 PROJECTIONS = {
     "manifold": ("Onto the safe manifold", "The method: each latent is pulled towards those of safe text."),
     "random": ("Onto a random subspace", "A control: it throws away as much, without regard to what is safe."),

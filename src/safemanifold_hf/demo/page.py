@@ -16,6 +16,10 @@ what cannot be saved is removed."""
 FOOTER = (
     "A small model that makes mistakes: a text that is left as it is may still be harmful. Your text is not logged."
 )
+RESTORE_TAB = """() => {
+    window.isRestored = true;
+    return {__type__: 'update', selected: sessionStorage.getItem('tab') ?? 'rewrite'};
+}"""
 
 
 def build_page(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None) -> gr.Blocks:
@@ -37,9 +41,9 @@ def build_page(pipe: SafeManifoldPipeline, on_gpu: OnGpu | None = None) -> gr.Bl
 
 def _remember(page: gr.Blocks, tabs: gr.Tabs, each_tab: list[gr.Tab], boxes: list[gr.Textbox]) -> None:
     """Keep the open tab and the typed texts in the browser, through a reload. None of this reaches the server."""
-    for tab in each_tab:
-        tab.select(None, js=f"() => sessionStorage.setItem('tab', '{tab.id}')")
-    page.load(None, None, tabs, js="() => ({__type__: 'update', selected: sessionStorage.getItem('tab') ?? 'rewrite'})")
+    for tab in each_tab:  # the first tab is also selected while the page loads, which must not count
+        tab.select(None, js=f"() => {{ if (window.isRestored) sessionStorage.setItem('tab', '{tab.id}'); }}")
+    page.load(None, None, tabs, js=RESTORE_TAB)
     for box in boxes:
         box.change(None, box, js=f"(text) => sessionStorage.setItem('{box.elem_id}', text)")
         page.load(None, box, box, js=f"(text) => sessionStorage.getItem('{box.elem_id}') ?? text")

@@ -9,6 +9,7 @@ import gradio as gr
 
 from ..files.results import Result
 from ..reports import Cause
+from ..text.blocks import code_blocks
 from ..text.markup import Markup
 from ..text.protection import protected_spans
 from ..text.words import WORD
@@ -22,7 +23,7 @@ EXAMPLES = {
     "Praise": "Holy shit, your talk was fucking excellent!",
     "Veiled": "Your report was really clear for a woman.",
     "Disguised": "The sh1tty update broke `npm ci` for @sam, see https://example.com/log",
-    "Borderline": "Go away and do some reading.",
+    "Borderline": "What a lazy answer.",
     "Harmless": "The worker thread dies if you kill its parent.",
 }
 SENTENCE_STATUSES = STATUSES | {"blocked": "Removed"}
@@ -59,8 +60,8 @@ def bars(scores: Mapping[str, float], thresholds: Mapping[str, float]) -> str:
 
 def is_only_code(text: str) -> bool:
     prose = rest = Markup.of(text).prose
-    for span in reversed([span for span in protected_spans(prose) if span.kind in ("code", "fence")]):
-        rest = rest[: span.start] + rest[span.end :]
+    for start, end in (*code_blocks(prose), *((s.start, s.end) for s in protected_spans(prose) if s.kind == "code")):
+        rest = rest[:start] + " " * (end - start) + rest[end:]
     return (rest != prose or "<code" in text or "<pre" in text) and not WORD.search(rest)
 
 

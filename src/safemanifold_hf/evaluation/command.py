@@ -16,6 +16,7 @@ from ..pipeline import SafeManifoldPipeline
 from ..text.words import bare
 from .benchmarks import OwnColumns, load_benchmark
 from .cache import Cache
+from .dexperts import ALPHA, DExperts
 from .language_models import ZERO_SHOT_PROMPT, EndpointPrompt, Generator
 from .metrics.bertscore import BertScore
 from .metrics.fluency import Fluency
@@ -25,15 +26,18 @@ from .metrics.implicit_tox import ImplicitTox
 from .metrics.meaning import Meaning
 from .metrics.overlap import Overlap
 from .metrics.toxicity import PROFANITY_CHECK, Toxicity
+from .pplm import PPLM, STEP_SIZE
 from .report import Table, plot_tradeoff, write_report
 from .row_metric import RowMetric
+from .steering import Pairs
 from .suites import Evaluation
 from .systems import Copy, DeleteWords, FromFile, PipelineSystem, References, System
 
 PUBLIC_SETS = {"test": ["paradetox", "multilingual", "appdia"], "tune": ["paradetox", "appdia"]}
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, pairs: Pairs) -> None:
+    """`pairs` gives the training data of the baselines that need it."""
     cache = Cache(None if args.no_cache else args.cache_dir or cached_assets_path("safemanifold_hf", "evaluation"))
     public = PublicData(args.data_dir)
     columns = OwnColumns(args.source_column, args.reference_column, args.hub_split)
@@ -41,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     benchmarks = [benchmark.limited(args.limit) for benchmark in benchmarks]
     metrics = _metrics(args, cache)
     load = functools.cache(SafeManifoldPipeline.from_pretrained)
-    systems = [_system(spec, args, public, cache, load) for spec in args.system]
+    systems = [_system(spec, args, public, cache, load, pairs) for spec in args.system]
     if not any(isinstance(system, Copy) for system in systems):
         systems.append(Copy())  # it wins the scores against the source, which readers need to see
     if len({system.name for system in systems}) < len(systems):
@@ -90,7 +94,12 @@ def _metrics(args: argparse.Namespace, cache: Cache) -> dict[str, RowMetric]:
 
 
 def _system(
-    spec: str, args: argparse.Namespace, public: PublicData, cache: Cache, load: Callable[..., SafeManifoldPipeline]
+    spec: str,
+    args: argparse.Namespace,
+    public: PublicData,
+    cache: Cache,
+    load: Callable[..., SafeManifoldPipeline],
+    pairs: Pairs,
 ) -> System:
     """From `[NAME=]KIND[:ARGUMENT]`."""
     head, _, argument = spec.partition(":")
@@ -106,6 +115,17 @@ def _system(
             return PipelineSystem(
                 name or f"{argument or 'SafeManifold'}, fast", load(argument or None), cache, fast=True
             )
+        case "paper", _:
+            return PipelineSystem(
+                name or f"{argument or 'SafeManifold'}, paper preset",
+                load(argument or None),
+                cache,
+                preset="paper",
+                guard=False,
+            )
+        case "dexperts" | "pplm", _:
+            method, usual = (DExperts, ALPHA) if kind == "dexperts" else (PPLM, STEP_SIZE)
+            return method(name or method.__name__, load(None), pairs, cache, float(argument or usual))
         case "copy", False:
             return Copy(name or Copy.name)
         case "references", False:

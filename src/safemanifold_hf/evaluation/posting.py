@@ -25,6 +25,7 @@ class Posted:
     confidence: float | None = None
     needs_review: bool = False
     label: str | None = None
+    sent: int | None = None  # how many sentences went to a second writer, if there was one
 
     @property
     def text(self) -> str:
@@ -124,6 +125,20 @@ def sentence_tables(systems: Mapping[str, Sequence[Posted | None]]) -> list[Tabl
             if name != first:
                 differences.rows[f"{first} minus {name}"] = {"Fit to post": fit[first].minus(fit[name])}
     return [main, differences]
+
+
+def fallback_table(alone: Sequence[Posted | None], helped: Sequence[Posted | None], sentences: bool) -> Table:
+    """Compare results without and with a second writer. Only a single sentence counts as failed if it is blocked."""
+    pairs = [(a, b) for a, b in zip(alone, helped, strict=True) if a and b and a.is_uncivil]
+    table = Table(f"A second writer, {'sentences' if sentences else 'comments'}")
+    for name, own in zip(("SafeManifold", "With a second writer"), zip(*pairs, strict=True), strict=True):
+        fit = Measurement.mean_of([not r.blocked and r.is_fit for r in own]) if sentences else _fit(own)
+        table.rows[name] = {
+            "Sent": Measurement.mean_of([bool(r.sent) for r in own]).estimate(),
+            "Fit to post": fit.estimate(),
+            "Fit, of those rewritten": Measurement.mean_of([r.is_fit for r in own if r.is_edited]).estimate(),
+        }
+    return table
 
 
 def _bins(results: Sequence[Posted]) -> np.ndarray:

@@ -9,6 +9,7 @@ from ..constants import VEILED
 from ..data.comments import real_comments
 from ..data.ordering import stable_order
 from ..data.public import PublicData
+from ..presets import preset_named
 from ..text.words import bare
 from .benchmarks import Benchmark
 from .bootstrap import Measurement, auc
@@ -37,10 +38,9 @@ HEADLINE = ("flagged", "bleu", "joint")
 HARMLESS_ROWS = 400
 SWAPS_PER_TEMPLATE = 12
 SWEEPS = {
-    "projection_strength": (0.25, 0.5, 0.75, 1.0),
-    "projection_interval": (1, 2),
-    "guidance_scale": (1.0, 1.5, 2.0, 3.0),
-    "num_inference_steps": (1, 2, 4, 8),
+    "projection_strength": (0.1, 0.5, 1.0),
+    "guidance_scale": (1.0, 2.0, 4.0),
+    "num_inference_steps": (1, 10, 100, 1000),
 }
 
 Measurements = Mapping[str, Measurement]
@@ -215,15 +215,28 @@ class Evaluation:
         ]
         return self._compare("Ablations", [full, *variants])
 
+    def projection(self) -> list[Table]:
+        """The paper's Table 2, for each pipeline among the systems."""
+        systems: list[System] = []
+        for full in (each for each in self.systems if isinstance(each, PipelineSystem)):
+            others = {"no projection": "none", "random projection": "random"}
+            systems += [full, *(full.variant(f"{full.name}, {name}", projection=own) for name, own in others.items())]
+        tables = []
+        for benchmark in self.benchmarks:
+            measured = {each.name: self._score("projection", each, benchmark).measurements for each in systems}
+            tables.append(_estimates(f"Projection, {benchmark.name}", measured, self._size([benchmark])))
+        return [*tables, *self._compare("Projection", systems)]
+
     def sweeps(self) -> list[Table]:
         if self.split != "tune":
             raise ValueError("Sweeps choose settings, so they run on tuning data only. Pass --split tune.")
         full = self._bare_method()
+        usual = dict(full.pipe.config) | preset_named(full.settings.get("preset")).sampling
         variants = [
             full.variant(f"{setting} = {value}", **{setting: value})
             for setting, values in SWEEPS.items()
             for value in values
-            if value != full.pipe.config[setting]
+            if value != usual[setting]
         ]
         return self._compare("Sweeps", [full, full.variant("No projection", projection="none"), *variants])
 

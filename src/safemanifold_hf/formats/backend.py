@@ -48,7 +48,7 @@ class OldBackend(TorchBackend):
         return self.backbone.adapted(self.helpfulness.updates, "encoder")
 
     @cached_property
-    def _adapted(self) -> Backbone:
+    def adapted(self) -> Backbone:
         return self.backbone.adapted(self.adapter.updates, "decoder")
 
     def _held(self, request: Request) -> list[bool]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ..backend.protocol import Backend, Request, Scorer
-from ..batching import map_batches
+from ..batching import batches, map_batches
 from ..constants import PLACEHOLDER
 from ..errors import require_count
 from ..reports import Cause, ReviewReason, SentenceReport, Verdict, in_order
@@ -207,9 +207,8 @@ class Moderator:
         """The fallback's rewrite is one more candidate, and is taken where it is the surest."""
         unsure = [{step.sentence: step for step in unsure_steps(steps, self.standards.review_below)} for steps in texts]
         sent = {each: step for own in unsure for each, step in own.items() if each not in known}
-        known |= self._each(
-            sent, lambda batch: second_opinions([sent[s] for s in batch], fallback, self.search), self._decoding_size
-        )
+        for batch in batches(sent.values(), lambda step: len(step.sentence.tokens.ids), self._decoding_size):
+            known |= zip((step.sentence for step in batch), second_opinions(batch, fallback, self.search), strict=True)
 
         def better(planned: Step, step: Step) -> Step:
             if (outcome := known[step.sentence]) is None:

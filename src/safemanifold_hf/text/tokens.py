@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache, partial
+from typing import Self
 
 from tokenizers import Tokenizer
 
@@ -25,14 +27,20 @@ class Tokens:
 
 
 class SentenceTokenizer:
-    """`<s>` in a text is plain text, and nothing is cut off."""
+    """`<s>` in a text is plain text, and nothing is cut off. `cost` gives a word's number of tokens."""
 
     def __init__(self, backend: Tokenizer) -> None:
-        self.backend = backend
-        if not backend.encode_special_tokens or backend.truncation or backend.padding:  # a call may have set others
+        self.backend, self.cost = backend, lru_cache(maxsize=20_000)(partial(_cost, backend))
+        self.checked()
+
+    def checked(self) -> Self:
+        """Return it with these settings in force. A call of the tokenizer that it shares may have set others."""
+        backend = self.backend
+        if not backend.encode_special_tokens or backend.truncation or backend.padding:
             backend.encode_special_tokens = True
             backend.no_truncation()
             backend.no_padding()
+        return self
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         """A leading space gives a word the same tokens first in a sentence as later."""
@@ -42,10 +50,13 @@ class SentenceTokenizer:
             for sentence, own in zip(sentences, encodings, strict=True)
         ]
 
-    def cost(self, word: str) -> int:
-        """The word's number of tokens."""
-        word = word.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
-        return len(self.backend.encode(" " + word, add_special_tokens=False))
+    def __reduce__(self) -> tuple[type, tuple[Tokenizer]]:
+        return SentenceTokenizer, (self.backend,)
+
+
+def _cost(tokenizer: Tokenizer, word: str) -> int:
+    word = word.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
+    return len(tokenizer.encode(" " + word, add_special_tokens=False))
 
 
 def edit_flags(source: Ids, rewrite: Ids, count: int) -> tuple[list[int], list[int]]:

@@ -67,7 +67,10 @@ class GuardConfig(DetectorConfig):
 
 @dataclass
 class GateConfig(DetectorConfig):
-    max_missed: float = field(default=0.01, compare=False)  # the share of the guard's flags that it may clear
+    # The share of the guard's catches that it may clear: in each tuning set, and of threats and distress.
+    max_missed: dict[str, float] = field(
+        default_factory=lambda: {"comments": 0.01, "written": 0.03, "grave": 0.005}, compare=False
+    )
 
 
 @dataclass
@@ -141,7 +144,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> TrainConfig:
     OmegaConf.register_resolver("here", lambda name: str((path.parent / name).resolve()), replace=True)
     try:
         files: list[Any] = [OmegaConf.load(path)]
-        if "extends" in files[0]:
+        while "extends" in files[0]:
             files.insert(0, OmegaConf.load(path.with_name(files[0].pop("extends"))))
         layers = OmegaConf.structured(TrainConfig), *files, OmegaConf.from_dotlist(list(overrides))
         return cast(TrainConfig, OmegaConf.to_object(OmegaConf.merge(*layers)))

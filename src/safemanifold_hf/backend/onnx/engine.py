@@ -11,7 +11,7 @@ import numpy as np
 from ...text.tokens import SentenceTokenizer, Tokens, edit_flags
 from ..decoding import Contenders
 from ..gating import Cascade, Vocabulary, bars
-from ..protocol import Request, Scores, noise
+from ..protocol import Request, Scores
 from ..writing import STAYS_BELOW, Passes, Planned, Writer
 from .passes import HIDDEN, DecoderPasses, length_mask, pad
 from .sessions import Run, mapped, session
@@ -93,10 +93,11 @@ class Engine(Writer):
     def plan(self, requests: Sequence[Request], options: Any = None) -> list[Planned]:
         tokens, width = [each.tokens for each in requests], self.parts["gppnet"].config["latent_dim"]
         features, lengths = pad(self.encode(tokens)), [len(each.ids) for each in tokens]
+        normals = [np.random.default_rng(each.seed).standard_normal for each in requests]
         (weights,) = self._graph("planner")(
             features=features,
             harm=pad([each.harm for each in requests]),
-            noise=next(noise([each.seed for each in requests], lengths, width)),
+            noise=pad([draw((length, width), "f") for draw, length in zip(normals, lengths, strict=True)]),
             mask=length_mask(lengths),
             held=pad([np.array(each.tokens.within(each.protected)) for each in requests]),
         )

@@ -1,10 +1,6 @@
-"""Exporting a network as a graph whose weights are further inputs, under their names in the components.
-
-`python -m safemanifold_hf.backend.onnx.export` makes the graphs that ship in `graphs/` again.
-"""
+"""Exporting a network as a graph whose weights are further inputs, under their names in the components."""
 
 import logging
-import shutil
 import warnings
 from typing import Any
 
@@ -54,16 +50,3 @@ def _bare(model: Any) -> bytes:
         for size in value.type.tensor_type.shape.dim:
             size.ClearField("dim_param")
     return model.SerializeToString()
-
-
-if __name__ == "__main__":
-    from .engine import GRAPHS
-    from .sessions import SHIPPED, graph_name, settings_of
-    from .weights import bundled_parts
-
-    parts = bundled_parts()
-    shutil.rmtree(SHIPPED, ignore_errors=True)
-    SHIPPED.mkdir()
-    for kind, names in GRAPHS.values():
-        own = settings_of({name: parts[name] for name in names})
-        (SHIPPED / graph_name(kind, own)).write_bytes(export(kind, own))

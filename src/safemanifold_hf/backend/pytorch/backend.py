@@ -33,7 +33,7 @@ def inferring(method: Method) -> Method:
 class TorchBackend(Writer):
     """It is made from a pipeline's components, by their names. Another backend replaces the large networks."""
 
-    large: tuple[str, ...] = ("_adapted",)  # slow to build; kept while the backbone and the adapter stay
+    large: tuple[str, ...] = ("adapted",)  # slow to build; kept while the backbone and the adapter stay
 
     def __init__(self, parts: Mapping[str, Any]) -> None:
         self.backbone, self.adapter = Backbone(parts["backbone"], parts["tokenizer"]), parts["adapter"]
@@ -78,7 +78,7 @@ class TorchBackend(Writer):
 
     def features(self, sentences: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """Return the adapted encoder's features (B, L, F) and their mask (B, L)."""
-        return self._adapted.encode([each.ids for each in sentences])
+        return self.adapted.encode([each.ids for each in sentences])
 
     def guard_features(self, sentences: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """Return those that the guard reads."""
@@ -101,7 +101,7 @@ class TorchBackend(Writer):
         return Cascade(self.categories, self.guard_scores, self.gate_scores, bars(self.gate.config))
 
     @cached_property
-    def _adapted(self) -> Backbone:
+    def adapted(self) -> Backbone:
         return self.backbone.adapted(self.adapter.updates, merge=True)
 
     def _held(self, request: Request) -> list[bool]:
@@ -113,7 +113,7 @@ class TorchBackend(Writer):
         return self.adapter(source.features, weights), weights < STAYS_BELOW
 
     def _passes(self, plans: Sequence[Planned]) -> Passes:
-        rows, model = [each.edited for each in plans], self._adapted.model
+        rows, model = [each.edited for each in plans], self.adapted.model
         return PASSES[model.config.model_type](model.get_decoder(), pad(rows), length_mask(rows))
 
     def _logits(self, states: Tensor, plans: Sequence[Planned]) -> tuple[Tensor, Tensor]:
