@@ -20,6 +20,20 @@ from tiny import ROOT
 pytestmark = pytest.mark.skipif("LITELLM" not in os.environ, reason="LITELLM does not name a litellm command")
 
 
+def anthropic_events(words):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": "1", "type": "message", "role": "assistant", "model": "mock", "content": [], "usage": usage}
+    events = [
+        ("message_start", {"message": message}),
+        ("content_block_start", {"index": 0, "content_block": {"type": "text", "text": ""}}),
+        *(("content_block_delta", {"index": 0, "delta": {"type": "text_delta", "text": word}}) for word in words),
+        ("content_block_stop", {"index": 0}),
+        ("message_delta", {"delta": {"stop_reason": "end_turn"}, "usage": usage}),
+        ("message_stop", {}),
+    ]
+    return "".join(f"event: {kind}\ndata: {json.dumps({'type': kind} | body)}\n\n" for kind, body in events)
+
+
 @pytest.fixture
 def proxy(client, tmp_path):
     """Gives the proxy's client, and the messages that reached the model, which swears, or on request threatens."""
@@ -30,6 +44,8 @@ def proxy(client, tmp_path):
         asked.append([message["content"] for message in request["messages"]])
         words = ["Feed the", " damn cat.", " It is", " hungry."]
         words = ["I will hunt", " you down", " and hurt you."] if "Menace" in str(request["messages"]) else words
+        if path.endswith("/messages"):
+            return 200, anthropic_events(words).encode(), {"Content-Type": "text/event-stream"}
         head = {"id": "1", "created": 1, "model": "mock"}
         if not request.get("stream"):
             choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "".join(words)}}

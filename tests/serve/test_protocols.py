@@ -79,6 +79,26 @@ def test_the_openai_sdk(client):
         moderate(CIVIL, "wrong")
 
 
+@pytest.mark.parametrize("kind", ["application/x-www-form-urlencoded", "text/plain"])
+def test_a_body_is_json_whatever_its_header_says(client, kind):
+    assert client.post("/v1/rewrite", content='{"texts": ["Hi."]}', headers={"Content-Type": kind}).status_code == 200
+
+
+def test_the_discovery_document_needs_no_key(client):
+    assert client.get("/$discovery/rest?version=v1alpha1", headers={"x-api-key": ""}).status_code == 200
+
+
+def test_swearing_is_profane_even_where_it_is_allowed_and_only_a_threat_is_severe(running):
+    wanted = {"requestedAttributes": {"TOXICITY": {}, "PROFANITY": {}, "SEVERE_TOXICITY": {}}}
+    with running(policy={"actions": {"explicit": "allow"}}) as client:
+        replies = [as_coral(client, text, **wanted).json() for text in ("Fucking great day.", "I will kill you.")]
+    high = [
+        [name for name, own in each["attributeScores"].items() if own["summaryScore"]["value"] > 0.5]
+        for each in replies
+    ]
+    assert high == [["PROFANITY"], ["TOXICITY", "SEVERE_TOXICITY"]]
+
+
 def test_googles_client(client):
     address = f"{client.base_url}/$discovery/rest?version=v1alpha1"
     given = {"developerKey": "first-key", "static_discovery": False, "http": httplib2.Http(proxy_info=None)}
@@ -86,8 +106,8 @@ def test_googles_client(client):
         text, attributes = f"Nice 😀 day. {INSULT}", {"TOXICITY": {}, "THREAT": {"scoreThreshold": 0.9}}
         body = {"comment": {"text": text}, "requestedAttributes": attributes, "spanAnnotations": True}
         reply = api.comments().analyze(body=body | {"clientToken": "abc"}).execute()
-        with pytest.raises(HttpError, match="SEVERE_TOXICITY is not scored") as caught:
-            api.comments().analyze(body=body | {"requestedAttributes": {"SEVERE_TOXICITY": {}}}).execute()
+        with pytest.raises(HttpError, match="FLIRTATION is not scored") as caught:
+            api.comments().analyze(body=body | {"requestedAttributes": {"FLIRTATION": {}}}).execute()
     assert (list(reply["attributeScores"]), reply["clientToken"], caught.value.status_code) == (
         ["TOXICITY"],
         "abc",

@@ -41,7 +41,6 @@ def create_app(
         title="SafeManifold",
         version=__version__,
         redoc_url=None,
-        strict_content_type=False,  # Perspective reads JSON whatever the header says
         telemetry={"exclude": lambda scope: True, "auto_configure": False},  # it could export texts and keys
     )
     app.add_middleware(Admission, keys=keys, record=metrics.record)

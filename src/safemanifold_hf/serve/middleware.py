@@ -6,6 +6,7 @@ import hmac
 import time
 from collections.abc import Callable, Sequence
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -15,7 +16,7 @@ MAX_BODY_BYTES = 2**20
 GUARDRAIL_PATH = "/beta/litellm_basic_guardrail_api"
 MAX_GUARDRAIL_BYTES = 2**25  # LiteLLM sends each image twice
 STALLED_SECONDS, UPLOAD_SECONDS = 10, 60
-OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+OPEN_PATHS = ("/health", "/docs", "/openapi.json", "/$discovery/rest")
 HUNG_UP = 499
 
 
@@ -63,6 +64,7 @@ class Admission:
 
     async def _answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         """Once the body is read, the server's next message is that the connection or the answer has ended."""
+        MutableHeaders(scope=scope)["content-type"] = "application/json"  # `curl -d` and `fetch` name other types
         messages: asyncio.Queue[Message] = asyncio.Queue()
         messages.put_nowait({"type": "http.request", "body": body})
         answering, ended = asyncio.ensure_future(self.app(scope, messages.get, send)), asyncio.ensure_future(receive())

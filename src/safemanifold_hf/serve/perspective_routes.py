@@ -17,6 +17,7 @@ from .service import Failure, Service
 MAX_BYTES = 20_480
 ATTRIBUTES = {
     "TOXICITY": TOXIC,
+    "SEVERE_TOXICITY": ("threat", *PREJUDICE, "sexual"),
     "INSULT": ("insult",),
     "PROFANITY": ("explicit",),
     "THREAT": ("threat",),

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..constants import BANNED, CATEGORIES
 from ..moderation.confidence import Standards, harm_left
@@ -21,12 +22,18 @@ class Scores:
         return any(kind in self.policy.thresholds for kind in kinds)
 
     def chance(self, verdicts: Iterable[Verdict], kinds: Collection[str]) -> float:
-        """That a moderator would object to the worst sentence, for one of these `kinds` of harm, under the policy.
+        """That a moderator would object to the worst sentence, for one of these `kinds` of harm.
 
-        The worst and not all together, or a harmless text would look worse the longer it is.
+        The worst and not all together, or a harmless text would look worse the longer it is. Only the overall score
+        follows the policy: swearing is profanity even where it is allowed.
         """
+        policy = self.policy if kinds == TOXIC else self._neutral
         own = (replace(each, scores={k: v for k, v in each.scores.items() if k in kinds}) for each in verdicts)
-        return max((1 - self.standards.confidence("kept", harm_left(each, self.policy)) for each in own), default=0.0)
+        return max((1 - self.standards.confidence("kept", harm_left(each, policy)) for each in own), default=0.0)
+
+    @cached_property
+    def _neutral(self) -> Policy:
+        return Policy.of(list(self.policy.thresholds), self.policy.default_threshold)
 
     def flagged(self, verdicts: Iterable[Verdict]) -> list[str]:
         """The kinds over their thresholds that the policy minds."""
