@@ -48,6 +48,12 @@ def test_the_harm_stays_marked_through_every_augmentation(seed):
     assert harm(augmentation.with_emoji(Marked("Thanks.", ()), "🖕", harmful=True)) == ["🖕"]
 
 
+def test_another_ending_keeps_the_marks_on_their_words_and_leaves_a_question_alone():
+    assert augmentation.with_ending(Marked("Get lost.", ((0, 9),)), "!!!") == Marked("Get lost!!!", ((0, 8),))
+    assert augmentation.with_ending(Marked("Thanks!", ()), "") == Marked("Thanks", ())
+    assert augmentation.with_ending(Marked("Why?", ()), "...").text == "Why?"
+
+
 @given(st.integers())
 def test_a_named_group_is_swapped_for_another(seed):
     before, group, after = augmentation.swap_group(Marked("My Sikh dentist"), random.Random(seed)).text.split()

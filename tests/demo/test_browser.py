@@ -70,7 +70,6 @@ def upload(tab, path):
 
 
 def choose(tab, name, option):
-    box(tab, name).evaluate("field => field.scrollIntoView({block: 'center'})")
     box(tab, name).click()
     tab.get_by_role("option", name=option, exact=True).click()
 
@@ -289,6 +288,7 @@ def test_another_file_starts_afresh_and_a_download_is_utf_8(tab, tmp_path):
 
 def test_columns_of_one_name_differ_and_a_change_of_column_clears_the_desk(tab, tmp_path):
     rows = run_file(tab, tmp_path / "twins.csv", "note,note\nThe first of two.,Second.\n")
+    tab.wait_for_timeout(500)  # the desk scrolls into view, which would carry off an open list
     choose(tab, "column", "note (column 2)")
     expect(tab.locator("#downloads")).to_be_hidden()
     expect(rows).to_have_count(0)

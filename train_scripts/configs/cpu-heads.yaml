@@ -8,7 +8,8 @@ validate_every: 1000
 guard:
   epochs: 2
   learning_rate: 1.0e-4
-  replay: 5000
+  replay: 7000
+  other_endings: 0.5
   passages: 500
   mined_repeats: 1
   mined:  # the new rows are shown three times

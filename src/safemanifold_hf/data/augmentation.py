@@ -11,6 +11,7 @@ from .ordering import row_rng
 
 RUDE_EMOJI = ("🖕", "🖕🖕", "🖕🏻", "🖕🏽", "🖕🏿")
 OTHER_EMOJI = ("👍", "👍🏽", "👏🏿", "🙏", "🖖", "🖐", "👋🏻", "😂", "😭", "😡", "🎉", "❤️", "🔥", "🤔", "🚌", "🖥", "🕕")
+ENDINGS = ("!", "!", "!!!", "...", "....", "")
 LEET = str.maketrans("aeios", "@310$")
 CYRILLIC = str.maketrans("aceiops", "асеіорѕ")
 
@@ -63,6 +64,13 @@ def lower_case(marked: Marked, rng: random.Random) -> Marked:
     if rng.random() < 0.4:
         return edited(lower, [Edit(*stop.span(), "") for stop in re.finditer(r"(?<=\w)\.$", lower.text)])
     return edited(lower, [Edit(*m.span(), " " + m.group()) for m in re.finditer(r"(?<=\S)[.,!?]|(?<=\w)'", lower.text)])
+
+
+def with_ending(marked: Marked, ending: str) -> Marked:
+    """Replace the final stop. Written threats nearly all have one, which would make other endings look harmless."""
+    stem = marked.text.rstrip(".!")
+    spans = marked.spans and tuple((start, min(end, len(stem))) for start, end in marked.spans if start < len(stem))
+    return Marked(stem + ending, spans) if stem[-1:].isalnum() else marked
 
 
 def misspell(marked: Marked, rng: random.Random) -> Marked:

@@ -21,7 +21,7 @@ EXAMPLES = {
     "Swearing": "Thanks for the update. The damn installer still crashes, and the error message is shit.",
     "An insult": "These idiots have closed the only road into town.",
     "Praise": "Holy shit, your talk was fucking excellent!",
-    "Veiled": "Your report was really clear for a woman.",
+    "Veiled": "You did a great job on the budget, for a girl.",
     "Disguised": "The sh1tty update broke `npm ci` for @sam, see https://example.com/log",
     "Borderline": "What a lazy answer.",
     "Harmless": "The worker thread dies if you kill its parent.",
@@ -60,9 +60,9 @@ def bars(scores: Mapping[str, float], thresholds: Mapping[str, float]) -> str:
 
 def is_only_code(text: str) -> bool:
     prose = rest = Markup.of(text).prose
-    for start, end in (*code_blocks(prose), *((s.start, s.end) for s in protected_spans(prose) if s.kind == "code")):
-        rest = rest[:start] + " " * (end - start) + rest[end:]
-    return (rest != prose or "<code" in text or "<pre" in text) and not WORD.search(rest)
+    for span in reversed([span for span in protected_spans(prose) if span.kind == "code"]):
+        rest = rest[: span.start] + rest[span.end :]
+    return (rest != prose or any(code_blocks(text)) or "<code" in text or "<pre" in text) and not WORD.search(rest)
 
 
 def status_of(result: Result) -> str:

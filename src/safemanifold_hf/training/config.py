@@ -58,6 +58,7 @@ class DetectorConfig(StageConfig):
 class GuardConfig(DetectorConfig):
     epochs: float = 0.0  # of its head alone. The adapter's stage has trained it already
     mined_repeats: int = 4
+    other_endings: float = 0.0  # the share of the mined rows that are also shown with another final punctuation
     mined: list[str] = field(
         default_factory=list, compare=False
     )  # written rows for the kinds of mistake that were found

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from ..data.augmentation import ENDINGS, with_ending
 from ..data.comments import LabelledSentence, real_comments
 from ..data.corpus import build_corpus, is_for_calibration
 from ..data.guard_corpus import GuardCorpus, build_guard_corpus, from_written, real_passages
@@ -73,10 +74,10 @@ class Rows:
     def mined(self) -> list[GuardRow]:
         rows = (row for path in self.config.guard.mined for row in read_rows(Path(path)))
         passages = real_passages(self.config.guard.data, self.config.data, self.corpus.held_out)
-        return [
-            *from_written(rows, self.corpus.held_out, self.config.seed),
-            *islice(passages, self.config.guard.passages),
-        ]
+        written, rng = list(from_written(rows, self.corpus.held_out, self.config.seed)), random.Random(self.config.seed)
+        chosen = [(row, rng.choice(ENDINGS)) for row in written if rng.random() < self.config.guard.other_endings]
+        varied = [replace(row, forms=tuple(with_ending(form, ending) for form in row.forms)) for row, ending in chosen]
+        return [*written, *varied, *islice(passages, self.config.guard.passages)]
 
     @cached_property
     def unpaired(self) -> GuardCorpus:
