@@ -179,7 +179,7 @@ def quantised(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _share_memory() -> None:
-    """Give all graphs one large arena. Only its used pages take memory, and small ones would pile up as batches grow."""
+    """Give all graphs one large arena. Only its used pages take memory; small ones would pile up as batches grow."""
     cpu = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
     ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({"initial_chunk_size_bytes": 2**29}))
 
