@@ -8,7 +8,9 @@ bart="Fine-tuned BART-base=seq2seq:runs/bart"
 data=(${DATA_DIR:+--data-dir "$DATA_DIR"})
 quality="posting main mending unpaired ablations stress harmless guard comments safety cut-offs learning"
 others="judges footprint"  # and, by name only: baseline speed service corpus sweeps steering paper projection
-sample=(--metrics toxicity --limit 15)  # rows of each set, for the slow systems
+# The slow systems get this many rows of each set.
+tuning=(--metrics toxicity --split tune --limit 15)
+sample=(--metrics toxicity --limit 40)
 
 evaluate() {
     safemanifold evaluate --toxicity-judge alt-profanity-check "${data[@]}" --output "$out" "$@"
@@ -32,10 +34,10 @@ for name in ${*:-$quality $others}; do
     comments) evaluate --suite comments --system pipeline fast --metrics ;;
     posting) python benchmarks/posting.py score "$out" "${data[@]}" && cp "$out/review.png" docs/results ;;
     unpaired) evaluate --suite unpaired --system pipeline --metrics ;;
-    sweeps) evaluate --suite sweeps --system paper --split tune "${sample[@]}" ;;
+    sweeps) evaluate --suite sweeps --system paper "${tuning[@]}" ;;
     steering)
         evaluate --system "α 1=dexperts:1" "α 2=dexperts:2" "α 4=dexperts:4" "Step 0.3=pplm:0.3" "Step 1=pplm:1" "Step 3=pplm:3" \
-            --split tune "${sample[@]}"
+            "${tuning[@]}"
         ;;
     paper)
         evaluate --system paper pipeline dexperts pplm "SmolLM2-1.7B, prompted=zero-shot:HuggingFaceTB/SmolLM2-1.7B-Instruct" \
