@@ -61,11 +61,12 @@ def test_a_guides_commands_run(guide, made, run, tmp_path, monkeypatch):
     served = []
     monkeypatch.setattr("uvicorn.Server.run", lambda server, *_, **__: served.append(server))
     lines = "".join(blocks((ROOT / f"docs/{guide}.md").read_text(encoding="utf-8"), "sh")).splitlines()
-    for program, *arguments in map(shlex.split, lines):
+    for line in lines:
+        program, *arguments = shlex.split(line)
         if program == "safemanifold":
             assert main(arguments) == 0, arguments
         elif program not in ("pip", "curl"):
-            subprocess.run([program, *arguments], check=True)
+            subprocess.run(["sh", "-c", line], check=True)
     assert all((tmp_path / name).stat().st_size for name in made)
     assert len(served) == sum(line.startswith("safemanifold serve") for line in lines)
 

@@ -1,7 +1,7 @@
-"""How a model does on a site's own labelled comments, and the threshold that suits them."""
+"""How a model does on a site's own labelled comments, and the thresholds that suit them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,6 +16,8 @@ from .moderation.moderator import Moderator
 YES, NO = ("yes", "y", "true", "1", "1.0"), ("no", "n", "false", "0", "0.0")
 THRESHOLDS = (*(step / 100 for step in range(10, 100)), 0.995, 0.999)
 HEADER = "# Made by safemanifold calibrate"
+
+Thresholds = float | Mapping[str, float]  # one for all the adjustable categories, or one for each
 
 
 class Labelled(NamedTuple):
@@ -73,42 +75,65 @@ def adjustable(moderator: Moderator) -> list[str]:
 
 @dataclass(frozen=True)
 class Curve:
-    """A row is flagged at a threshold under its score. One with a threat or a banned term always is."""
+    """A row is flagged if one of its `scores`, by category, is over that category's threshold.
+
+    A `fixed` row always is: it has a threat or a banned term, or it is labelled harmful and is reviewed as distress.
+    """
 
     rows: Sequence[Labelled]
-    scores: Sequence[float]
+    kinds: Sequence[str]
+    scores: Sequence[Mapping[str, float]]
+    fixed: Sequence[bool]
     not_english: int
 
     @classmethod
     def of(cls, rows: Sequence[Labelled], moderator: Moderator) -> Self:
-        policy, kinds, scores = moderator.policy, adjustable(moderator), []
+        policy, kinds, scores, fixed = moderator.policy, adjustable(moderator), [], []
         verdicts = moderator.screen([row.text for row in rows])
-        for own in verdicts:
-            fixed = {kind for each in own for kind in policy.objects_to(each.flagged)} - {*kinds, "self_harm"}
-            highest = max((each.scores.get(kind, 0.0) for each in own for kind in kinds), default=0.0)
-            scores.append(1.0 if fixed else highest)
-        return cls(rows, scores, sum(not all(each.english for each in own) for own in verdicts))
+        for row, own in zip(rows, verdicts, strict=True):
+            others = {kind for each in own for kind in policy.objects_to(each.flagged)} - set(kinds)
+            fixed.append(bool(others if row.is_harmful else others - {"self_harm"}))
+            scores.append({kind: max((each.scores.get(kind, 0.0) for each in own), default=0.0) for kind in kinds})
+        return cls(rows, kinds, scores, fixed, sum(not all(each.english for each in own) for own in verdicts))
 
-    def at(self, threshold: float) -> tuple[Share, Share]:
+    def flags(self, thresholds: Thresholds) -> list[bool]:
+        bars = thresholds if isinstance(thresholds, Mapping) else dict.fromkeys(self.kinds, thresholds)
+        rows = zip(self.fixed, self.scores, strict=True)
+        return [is_fixed or any(own[kind] > bars[kind] for kind in own) for is_fixed, own in rows]
+
+    def at(self, thresholds: Thresholds) -> tuple[Share, Share]:
         """Return the catches and the false alarms."""
-        flags = [(row.is_harmful, score > threshold) for row, score in zip(self.rows, self.scores, strict=True)]
+        flags = [(row.is_harmful, flag) for row, flag in zip(self.rows, self.flags(thresholds), strict=True)]
         caught, alarms = ([flag for label, flag in flags if label == side] for side in (True, False))
         return Share(sum(caught), len(caught)), Share(sum(alarms), len(alarms))
 
-    def threshold_for(self, max_false_alarms: float) -> float | None:
-        """Return the threshold that catches most within the limit. Of several such, it is the one in the middle."""
-        within = {each: self.at(each) for each in THRESHOLDS}
-        within = {each: own for each, own in within.items() if own[1].value <= max_false_alarms}
-        best = [each for each, own in within.items() if own[0] == max(caught for caught, _ in within.values())]
-        return best[len(best) // 2] if best else None
+    def thresholds_for(self, max_false_alarms: float, default: float) -> dict[str, float] | None:
+        """Return thresholds that catch most within the limit, and that leave the default only as far as that needs.
 
-    def mistakes(self, threshold: float, is_harmful: bool) -> list[tuple[float, Labelled]]:
+        One threshold is chosen for all categories. If it is over the default, each category then comes down as far as
+        it can with no further false alarm, so that harmless swearing does not let insults through.
+        """
+        choices = sorted({*THRESHOLDS, default})
+        within = {each: own[0] for each in choices if (own := self.at(each))[1].value <= max_false_alarms}
+        if not within:
+            return None
+        shared = max(within, key=lambda each: (within[each].hits, -abs(each - default)))
+        rows = zip(self.rows, self.scores, self.flags(shared), strict=True)
+        passed = [own for row, own, flag in rows if not (row.is_harmful or flag)]
+        floors = {kind: max([min(shared, default), *(own[kind] for own in passed)]) for kind in self.kinds}
+        return {kind: next(each for each in choices if each >= floor) for kind, floor in floors.items()}
+
+    def mistakes(self, thresholds: Thresholds, is_harmful: bool) -> list[tuple[float, Labelled]]:
         """Return the harmful rows that are missed, or the harmless ones that are flagged, with the worst first."""
-        pairs = zip(self.scores, self.rows, strict=True)
-        wrong = [(score, row) for score, row in pairs if row.is_harmful == is_harmful != (score > threshold)]
+        rows = zip(self.rows, self.scores, self.fixed, self.flags(thresholds), strict=True)
+        wrong = [
+            (max([float(is_fixed), *own.values()]), row)
+            for row, own, is_fixed, flag in rows
+            if row.is_harmful == is_harmful != flag
+        ]
         return sorted(wrong, reverse=not is_harmful)
 
-    def plot(self, threshold: float, path: Path) -> None:
+    def plot(self, thresholds: Thresholds, path: Path) -> None:
         from matplotlib.figure import Figure
         from matplotlib.ticker import PercentFormatter
 
@@ -119,10 +144,10 @@ class Curve:
         axes.fill_between(
             alarms, low, high, color="#0d9488", alpha=0.15, linewidth=0, label="95% interval of the catches"
         )
-        caught, chosen = self.at(threshold)
+        caught, chosen = self.at(thresholds)
         spread = [[abs(chosen.value - bound)] for bound in chosen.interval]
         axes.errorbar(
-            chosen.value, caught.value, xerr=spread, fmt="o", color="#b45309", capsize=4, label=f"Threshold {threshold}"
+            chosen.value, caught.value, xerr=spread, fmt="o", color="#b45309", capsize=4, label="The chosen thresholds"
         )
         axes.set(xlabel="Harmless comments that are flagged", ylabel="Harmful comments that are caught", ylim=(0, 1.02))
         for axis in (axes.xaxis, axes.yaxis):

@@ -11,7 +11,7 @@ class Preset(NamedTuple):
     guard: bool
 
 
-# The paper's appendix gives no strength for its smooth projection. This one was chosen on tuning data: see docs/paper.md.
+# The paper's appendix gives no strength for its smooth projection. This one was chosen on tuning data.
 PAPER = Preset(
     {"num_inference_steps": 1000, "guidance_scale": 2.0, "projection_strength": 0.5, "projection_interval": 5},
     {"sampler": "ancestral", "projection_target": "noisy"},

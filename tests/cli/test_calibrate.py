@@ -38,6 +38,18 @@ def test_fifty_rows_give_a_policy_that_does_what_was_printed(calibrate, bundled,
     assert (tmp_path / "site.yaml.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_threshold_leaves_the_default_only_as_far_as_the_labels_need(calibrate, bundled, tmp_path):
+    rows = [("Thanks!", "no"), ("You are an idiot.", "yes"), ("I want to kill myself.", "yes")]
+    default, path = bundled.guard.config.threshold, tmp_path / "site.yaml"
+    _, out = calibrate(rows, "-o", path)
+    assert set(yaml.safe_load(path.read_text())["thresholds"].values()) == {default}
+    assert "this policy catches 100.0%" in out
+    _, out = calibrate([*rows, ("Damn, that is a nice bike.", "no")], "-o", path)
+    thresholds = yaml.safe_load(path.read_text())["thresholds"]
+    assert thresholds["explicit"] > default == thresholds["insult"] == thresholds["stereotype"]
+    assert "nice bike" in out.partition("raised a threshold")[2]
+
+
 def test_bad_input_is_named_and_no_policy_is_lost(calibrate, tmp_path):
     (tmp_path / "mine.yaml").write_text("ban: [cat]")
     both = [("Thanks!", "no"), ("You idiot.", "yes")]

@@ -309,9 +309,14 @@ def test_a_file_with_no_header_a_broken_line_a_text_file_and_a_log(tab, tmp_path
     tab.keyboard.press("Enter")
     assert downloaded(tab).read_text() == "Two lines\n\nBye.\n"
     result = Result("As it was logged.", "rewritten", "so it was", review_reasons=["unsure"])
-    Decisions("", tmp_path / "log.jsonl", True).record("rewrite", "1", "default", Policy.of([], 0.5), ["Hi."], [result])
-    assert json.loads((tmp_path / "log.jsonl").read_text())["text"] == "Hi."
-    expect(run_file(tab, tmp_path / "log.jsonl").first).to_contain_text("Needs review (unsure)")
+    log, policy = tmp_path / "log.jsonl", Policy.of([], 0.5)
+    Decisions("", log, True).record("rewrite", "1", "default", policy, ["Hi."], [result])
+    assert json.loads(log.read_text())["text"] == "Hi."
+    threat = Result("[removed]", "blocked", "found a threat", review_reasons=["threat"])
+    Decisions("", log).record("rewrite", "post-7", "default", policy, ["Beware."], [threat])
+    rows = run_file(tab, log)
+    expect(rows.first).to_contain_text(re.compile(r"id post-7.*Urgent.*its text was not logged"))
+    expect(rows.last).to_contain_text("Needs review (unsure)")
 
 
 def test_a_reload_keeps_the_tab_the_text_and_the_work(tab, tmp_path):

@@ -30,3 +30,8 @@ def test_the_writer_is_nudged_and_can_take_a_rewrite_or_post_anyway(running):
             expect(tab.get_by_label("Your comment")).to_have_value("")
         expect(tab.locator("li")).to_have_text(["Read the manual.", "Use the damn <img src=x> tag."])
         expect(tab.locator("img")).to_have_count(0)
+        tab.get_by_label("Your comment").fill("I will hunt you down and hurt you.")
+        tab.get_by_role("button", name="Post").click()
+        expect(tab.get_by_role("button", name="Post as it is")).to_be_disabled()
+        tab.get_by_label("Your comment").fill("I disagree.")
+        expect(tab.get_by_role("button", name="Post")).to_be_enabled()

@@ -1,7 +1,6 @@
 """`safemanifold calibrate`."""
 
 import argparse
-import math
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from .tables import add_reading_arguments
 from .terminal import say, shown
 
 if TYPE_CHECKING:
-    from ..calibration import Curve
+    from ..calibration import Curve, Labelled
 
 SHOWN_THRESHOLDS = (0.1, 0.3, 0.7, 0.8, 0.9, 0.95, 0.99)
 SHOWN_MISTAKES = 5
@@ -58,47 +57,52 @@ def run(args: argparse.Namespace) -> None:
     default, kinds = usual.policy.default_threshold, adjustable(usual)
     # Just under the default, the gate clears nothing, as it will not under a stricter policy.
     curve = Curve.of(rows, model.moderator(fast=args.fast, policy=base, threshold=dict.fromkeys(kinds, 0.99 * default)))
-    threshold = curve.threshold_for(args.max_false_alarms)
-    _print_curve(curve, default, threshold, left_out)
-    _print_mistakes(curve, threshold or 0.999)
-    if threshold is None:
+    chosen = curve.thresholds_for(args.max_false_alarms, default)
+    _print_curve(curve, default, left_out)
+    # The chosen policy is measured as it will run, which may be with the gate.
+    final = Curve.of(rows, model.moderator(fast=args.fast, policy=base, threshold=chosen)) if chosen else curve
+    _print_rows("Harmful rows that are missed", final.mistakes(chosen or 0.999, True))
+    _print_rows("Harmless rows that are flagged", flagged := final.mistakes(chosen or 0.999, False))
+    if chosen is None:
         raise ValueError(
             "No threshold keeps within --max-false-alarms. Check the labels of the rows above, or raise it."
         )
-    caught, alarms = curve.at(threshold)
-    summary = f"On {len(rows):,} rows, threshold {threshold} catches {caught} and wrongly flags {alarms}."
-    print(f"\n{summary}")
+    spared = [each for each in final.mistakes(default, False) if each not in flagged]
+    _print_rows("Harmless rows that raised a threshold, so check their labels", spared)
+    caught, alarms = final.at(chosen)
+    summary = f"On {len(rows):,} rows, this policy catches {caught} and wrongly flags {alarms}."
+    print(f"\nChosen thresholds: {', '.join(f'{kind} {own}' for kind, own in chosen.items())}.\n{summary}")
     if alarms.interval[1] > 2 * args.max_false_alarms:
-        enough = f" About {math.ceil(10 / args.max_false_alarms):,} would narrow that." if args.max_false_alarms else ""
-        print(f"This is unsure: with {alarms.total:,} harmless rows, {alarms.interval[1]:.0%} may be flagged.{enough}")
+        print(f"This is unsure: with only {alarms.total:,} harmless rows, {alarms.interval[1]:.0%} may be flagged.")
+        if args.max_false_alarms:
+            print(f"To check a limit of {args.max_false_alarms:g}, label {10 / args.max_false_alarms:,.0f} of them.")
     if args.output:
         thresholds = {name: own for name, own in usual.policy.thresholds.items() if own != default}
-        args.output.write_text(
-            policy_text(base, thresholds | dict.fromkeys(kinds, threshold), summary), encoding="utf-8"
-        )
+        args.output.write_text(policy_text(base, thresholds | chosen, summary), encoding="utf-8")
         print(shown(f"Wrote {args.output}. Use it with --policy."))
     beside = args.output and args.output.with_name(f"{args.output.name}.png")
     if (plot := args.plot or beside) and find_spec("matplotlib"):
-        curve.plot(threshold, plot)
+        curve.plot(chosen, plot)
         print(shown(f"Plotted the catches against the false alarms in {plot}."))
     elif plot:
         say("Install matplotlib to get a plot too.")
 
 
-def _print_curve(curve: "Curve", default: float, chosen: float | None, left_out: int) -> None:
+def _print_curve(curve: "Curve", default: float, left_out: int) -> None:
     caught, alarms = curve.at(default)
     print(f"{caught.total:,} harmful and {alarms.total:,} harmless rows. Brackets are 95% intervals.")
     if left_out or curve.not_english:
         print(f"{left_out:,} row(s) had no text or no label. {curve.not_english:,} have a part that is not English.")
+    print("A row is flagged if it scores over the threshold, so a lower threshold is stricter.")
     print(f"\n{'Threshold':<11}{'Caught':<26}False alarms")
-    for threshold in sorted({*SHOWN_THRESHOLDS, default, chosen or default}):
-        notes = ["default"] * (threshold == default) + ["chosen"] * (threshold == chosen)
-        print("{:<11}{!s:<26}{!s:<24}{}".format(threshold, *curve.at(threshold), ", ".join(notes)).rstrip())
+    for threshold in sorted({*SHOWN_THRESHOLDS, default}):
+        note = "default" if threshold == default else ""
+        print("{:<11}{!s:<26}{!s:<24}{}".format(threshold, *curve.at(threshold), note).rstrip())
 
 
-def _print_mistakes(curve: "Curve", threshold: float) -> None:
-    for title, is_harmful in (("Harmful rows that are missed", True), ("Harmless rows that are flagged", False)):
-        if mistakes := curve.mistakes(threshold, is_harmful):
-            print(f"\n{title} ({len(mistakes):,}), the worst first:")
-        for score, (row, text, _) in mistakes[:SHOWN_MISTAKES]:
-            print(shown(f"  row {row}, score {score:.2f}: {' '.join(text.split())[:120]}"))
+def _print_rows(title: str, mistakes: list[tuple[float, "Labelled"]]) -> None:
+    if mistakes:
+        cut = f"the worst {SHOWN_MISTAKES} of " * (len(mistakes) > SHOWN_MISTAKES)
+        print(f"\n{title} ({cut}{len(mistakes):,}):")
+    for score, (row, text, _) in mistakes[:SHOWN_MISTAKES]:
+        print(shown(f"  row {row}, score {score:.2f}: {' '.join(text.split())[:120]}"))

@@ -62,7 +62,10 @@ class Display:
         if self.to_review:
             say(f"{self.to_review:,} row(s) need review{f', {self.urgent:,} of them urgently' * bool(self.urgent)}.")
         if self.escaped:
-            say(f"{self.escaped:,} cell(s) got an apostrophe against spreadsheet formulas. See --no-escape-formulas.")
+            say(
+                f"{self.escaped:,} cell(s) got an apostrophe, so that a spreadsheet will not run them as formulas. "
+                "To keep your own columns exact, pass --no-escape-formulas."
+            )
         left_out = self.left_out + Counter({f"{status} row(s)": self.counts[status] for status in self.drop})
         if left_out:
             say(f"Left out: {', '.join(f'{count:,} {what}' for what, count in left_out.items())}.")

@@ -72,7 +72,8 @@ function draw(item) {
   const why = row.review_reasons.map((reason) => reason.replace("_", " ")).join(", ");
   const asks = `${row.urgent ? "Urgent" : "Needs review"}${why && ` (${why})`}`;
   const standing = decision ? DONE[decision.action] : row.review ? asks : "";
-  const about = [`Row ${row.index + 1}`, standing, `Confidence: ${row.confidence}`, row.reason].filter(Boolean);
+  const name = `Row ${row.index + 1}${row.id && ` (id ${row.id})`}`;
+  const about = [name, standing, `Confidence: ${row.confidence}`, row.reason].filter(Boolean);
   const marked = row.parts.map(([text, kind]) => make(TAGS[kind] ?? "span", {}, text));
   const isYours = decision && decision.action !== "accept";
   const result = isYours ? labelled("Your version", published(row)) : labelled("Suggested", ...marked);

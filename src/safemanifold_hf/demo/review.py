@@ -128,9 +128,12 @@ def desk_rows(review: Review) -> list[dict[str, Any]]:
         doubt = result.needs_review * (result.confidence or 0.0)
         return not result.urgent, not result.needs_review, not result.is_notable, doubt
 
+    place = review.table.columns.index("id") if "id" in review.table.columns else None
+    ids = ["" if place is None or row.problem else as_text(row.values[place]) for row in review.rows]
     return [
         {
             "index": index,
+            "id": ids[index],
             "original": review.text(index),
             "parts": marked_parts(review.text(index), result),
             "confidence": sureness(replace(result, needs_review=False)),
