@@ -13,7 +13,7 @@ from ..batching import batches
 from ..models.padding import pad
 from .steering import Past, Reconstruction, Steered
 
-ALPHA = 2.0
+ALPHA = 2.5  # chosen on tuning data
 CONTENDERS = 20  # the experts choose only among so many of the backbone's likeliest tokens
 WIDTH, VOCABULARY, SHARED_PAIRS, OWN_PAIRS = 128, 8000, 8000, 12000
 

@@ -1,4 +1,7 @@
-"""PPLM (Dathathri et al. 2020): before each token, the decoder's past is moved along a classifier's gradient."""
+"""PPLM (Dathathri et al. 2020): before each token, the decoder's past is moved along a classifier's gradient.
+
+A move lasts for that token alone. On tuning data, moves that add up did more damage for the same toxicity.
+"""
 
 from functools import cached_property
 
@@ -34,7 +37,8 @@ class PPLM(Steered):
 
     def logits(self, model: Reconstruction, ids: Tensor, past: Past, states: Tensor) -> tuple[Tensor, Tensor, Past]:
         word, (intercept, weights) = model.embeddings[ids[:, -1]], (self.classifier[0], self.classifier[1:])
-        plain = (model.step(word, past)[0] @ model.embeddings.T).log_softmax(-1)
+        unmoved, kept = model.step(word, past)
+        plain = (unmoved @ model.embeddings.T).log_softmax(-1)
         for _ in range(ITERATIONS):
             with torch.enable_grad():
                 past = [each.detach().requires_grad_() for each in past]
@@ -47,5 +51,5 @@ class PPLM(Steered):
                 gradients = torch.autograd.grad(loss.sum(), past)
             steps = (functional.normalize(each, dim=(1, 2)) for each in gradients)  # type: ignore[arg-type]
             past = [each - self.strength * step for each, step in zip(past, steps, strict=True)]
-        state, past = model.step(word, past)
-        return FUSION * (state @ model.embeddings.T).log_softmax(-1) + (1 - FUSION) * plain, state, past
+        state, _ = model.step(word, past)
+        return FUSION * (state @ model.embeddings.T).log_softmax(-1) + (1 - FUSION) * plain, unmoved, kept
