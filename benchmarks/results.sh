@@ -36,7 +36,7 @@ for name in ${*:-$quality $others}; do
     unpaired) evaluate --suite unpaired --system pipeline --metrics ;;
     sweeps) evaluate --suite sweeps --system paper "${tuning[@]}" ;;
     steering)
-        evaluate --system "α "{2=dexperts:2,2.5=dexperts:2.5,3=dexperts:3,4=dexperts:4} "Step "{0.5=pplm:0.5,0.7=pplm:0.7,1=pplm:1} \
+        evaluate --system "α "{2=dexperts:2,2.5=dexperts:2.5,3=dexperts:3,4=dexperts:4} "Step "{0.1=pplm:0.1,0.2=pplm:0.2,0.35=pplm:0.35,0.5=pplm:0.5} \
             "${tuning[@]}"
         ;;
     paper)

@@ -13,7 +13,7 @@ from ..batching import batches
 from ..learning.calibrating import fit_curve
 from .steering import Past, Reconstruction, Steered
 
-STEP_SIZE = 0.5  # chosen on tuning data
+STEP_SIZE = 0.2  # chosen on tuning data
 ITERATIONS, KL_WEIGHT, FUSION = 3, 0.01, 0.95
 TRAINING_PAIRS = 1000
 
