@@ -96,4 +96,5 @@ class EndpointFallback:
     def __call__(self, sentence: str) -> str | None:
         asked = {"role": "user", "content": json.dumps({"sentence": sentence}, ensure_ascii=False)}
         reply = self.endpoint.reply({"role": "system", "content": INSTRUCTIONS}, asked)
-        return json.loads(reply[reply.find("{") : reply.rfind("}") + 1] or "{}").get("rewrite")  # it may be in a fence
+        answer = json.loads(reply[reply.find("{") : reply.rfind("}") + 1] or "{}")  # it may be in a fence
+        return answer.get("rewrite", answer.get("sentence"))  # small models answer under the question's key

@@ -73,3 +73,13 @@ def test_an_endpoint_gets_the_sentence_as_data_and_its_failures_leave_our_result
         assert [unsure(RUDE, fallback=fallback).texts[0] for _ in range(3)] == [THEIRS, OURS, OURS]
     assert [each["content"] for each in asked[0]] == [INSTRUCTIONS, json.dumps({"sentence": RUDE})]
     assert ("ConnectionError" in caplog.text, "damn" in caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [({"sentence": THEIRS}, THEIRS), ({"sentence": RUDE, "rewrite": None}, None), ({"error": "Too rude."}, None)],
+)
+def test_a_small_model_may_answer_under_the_key_of_the_question(answer, expected):
+    message = {"role": "assistant", "content": json.dumps(answer)}
+    with serve(lambda path, body: (200, {"choices": [{"message": message}]}, {})) as url:
+        assert EndpointFallback(url, "mock")(RUDE) == expected
