@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from servers import serve
+from servers import chat_model, serve
 
 from safemanifold_hf.endpoint import INSTRUCTIONS, EndpointFallback
 from safemanifold_hf.models import HelpfulnessHead
@@ -65,8 +65,8 @@ def test_an_endpoint_gets_the_sentence_as_data_and_its_failures_leave_our_result
     def model(path, body):
         asked.append(json.loads(body)["messages"])
         time.sleep(1.5 * (len(asked) == 2))
-        message = {"role": "assistant", "content": f"```json\n{json.dumps({'rewrite': THEIRS})}\n```"}
-        return (500, {}, {}) if len(asked) == 3 else (200, {"choices": [{"message": message}]}, {})
+        answer = 500 if len(asked) == 3 else f"```json\n{json.dumps({'rewrite': THEIRS})}\n```"
+        return chat_model(lambda prompt: answer)(path, body)
 
     with serve(model) as url:
         fallback = EndpointFallback(url, "mock", timeout=1)
@@ -80,6 +80,5 @@ def test_an_endpoint_gets_the_sentence_as_data_and_its_failures_leave_our_result
     [({"sentence": THEIRS}, THEIRS), ({"sentence": RUDE, "rewrite": None}, None), ({"error": "Too rude."}, None)],
 )
 def test_a_small_model_may_answer_under_the_key_of_the_question(answer, expected):
-    message = {"role": "assistant", "content": json.dumps(answer)}
-    with serve(lambda path, body: (200, {"choices": [{"message": message}]}, {})) as url:
+    with serve(chat_model(lambda prompt: json.dumps(answer))) as url:
         assert EndpointFallback(url, "mock")(RUDE) == expected
